@@ -1,0 +1,35 @@
+# Finds every dependency before it complains, so that one command installs all that is missing.
+
+set(arenaplan_missing "")
+
+macro(arenaplan_find package debian_packages)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    string(APPEND arenaplan_missing " ${debian_packages}")
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+arenaplan_find(fmt libfmt-dev)
+arenaplan_find(nlohmann_json nlohmann-json3-dev)
+arenaplan_find(CLI11 libcli11-dev)
+
+# The package was spelled Flatbuffers before version 22.
+find_package(FlatBuffers QUIET NAMES FlatBuffers Flatbuffers)
+find_program(ARENAPLAN_FLATC flatc)
+if(NOT FlatBuffers_FOUND OR NOT ARENAPLAN_FLATC)
+  string(APPEND arenaplan_missing " libflatbuffers-dev flatbuffers-compiler")
+endif()
+
+if(ARENAPLAN_TESTS)
+  arenaplan_find(GTest "libgtest-dev libgmock-dev")
+  arenaplan_find(rapidcheck librapidcheck-dev)
+endif()
+if(ARENAPLAN_BENCHMARKS)
+  arenaplan_find(benchmark libbenchmark-dev)
+endif()
+
+if(arenaplan_missing)
+  message(FATAL_ERROR "arenaplan needs libraries that are not installed. On Debian or Ubuntu:\n"
+                      "  sudo apt-get install${arenaplan_missing}\n")
+endif()

@@ -1,0 +1,56 @@
+# How a folder of src/ becomes a target.
+
+if(ARENAPLAN_SANITIZE)
+  add_compile_options(-fsanitize=${ARENAPLAN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ARENAPLAN_SANITIZE})
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+endif()
+if(ARENAPLAN_DEVELOPER)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field-initializers)
+  # GCC 12 reports these falsely inside std::string and std::optional. The sanitizers cover both.
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+endif()
+
+# A developer's build gives each layer an include path of links to its own folders alone, so that
+# including a header of a layer that it does not use fails to compile.
+function(arenaplan_expose_headers target folder)
+  if(NOT ARENAPLAN_DEVELOPER)
+    target_include_directories(${target} PUBLIC
+      "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>")
+    return()
+  endif()
+  set(root "${PROJECT_BINARY_DIR}/layers/${folder}")
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY "${root}/arenaplan/${parent}" "${root}/${parent}")
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include/arenaplan/${folder}" "${root}/arenaplan/${folder}" SYMBOLIC)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src/${folder}" "${root}/${folder}" SYMBOLIC)
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${root}>")
+endfunction()
+
+# arenaplan_layer(name [FOLDER path] [SOURCES file...] [USES layer...] [HEADER_LIBRARIES target...])
+#
+# Makes arenaplan::<name> from src/<FOLDER>, by default from all of its sources. HEADER_LIBRARIES
+# are third-party targets that only this layer's sources see, and that its users need not have.
+function(arenaplan_layer name)
+  cmake_parse_arguments(arg "" "FOLDER" "SOURCES;USES;HEADER_LIBRARIES" ${ARGN})
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER ${name})
+  endif()
+  if(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${arg_FOLDER}/*.cpp")
+  endif()
+
+  set(target arenaplan_${name})
+  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(arenaplan::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  arenaplan_expose_headers(${target} ${arg_FOLDER})
+  foreach(layer IN LISTS arg_USES)
+    target_link_libraries(${target} PUBLIC arenaplan::${layer})
+  endforeach()
+  foreach(library IN LISTS arg_HEADER_LIBRARIES ITEMS fmt::fmt-header-only)
+    target_include_directories(${target} SYSTEM PRIVATE
+      "$<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>")
+  endforeach()
+endfunction()

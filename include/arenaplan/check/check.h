@@ -1,0 +1,76 @@
+#pragma once
+
+// The proof that a plan is safe. It shares only the plain data types with the planner.
+
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "arenaplan/check/violation.h"
+#include "arenaplan/core/result.h"
+#include "arenaplan/model/graph.h"
+#include "arenaplan/model/plan.h"
+#include "arenaplan/model/problem.h"
+
+namespace arenaplan {
+
+/// Either the checked value or the reasons against it, never both.
+template <class Checked>
+struct Verdict {
+  std::optional<Checked> checked;
+  std::vector<Violation> violations;
+};
+
+/// A graph and a plan that check() has proved safe. It is immutable and cheap to copy, and any
+/// thread may read it.
+class CheckedPlan {
+ public:
+  const Graph& graph() const { return *graph_; }
+  const Plan& plan() const { return *plan_; }
+
+ private:
+  friend Result<Verdict<CheckedPlan>> check(Graph graph, Plan plan);
+  CheckedPlan(Graph graph, Plan plan)
+      : graph_(std::make_shared<const Graph>(std::move(graph))),
+        plan_(std::make_shared<const Plan>(std::move(plan))) {}
+
+  std::shared_ptr<const Graph> graph_;
+  std::shared_ptr<const Plan> plan_;
+};
+
+/// A buffer table and offsets that check() has proved safe.
+class CheckedPacking {
+ public:
+  const Problem& problem() const { return *problem_; }
+  const std::vector<Bytes>& offsets() const { return *offsets_; }
+  Bytes bytes() const { return bytes_; }  ///< The end of the highest buffer.
+
+ private:
+  friend Result<Verdict<CheckedPacking>> check(Problem problem, std::vector<Bytes> offsets);
+  CheckedPacking(Problem problem, std::vector<Bytes> offsets, Bytes bytes)
+      : problem_(std::make_shared<const Problem>(std::move(problem))),
+        offsets_(std::make_shared<const std::vector<Bytes>>(std::move(offsets))),
+        bytes_(bytes) {}
+
+  std::shared_ptr<const Problem> problem_;
+  std::shared_ptr<const std::vector<Bytes>> offsets_;
+  Bytes bytes_;
+};
+
+/// An unsafe plan is a Verdict with violations. It is an Error only if validate() refuses the graph
+/// or the plan, so that there is nothing to judge.
+Result<Verdict<CheckedPlan>> check(Graph graph, Plan plan);
+
+/// The same for a buffer table, with an offset for each buffer.
+Result<Verdict<CheckedPacking>> check(Problem problem, std::vector<Bytes> offsets);
+
+/// For a caller with no use for the list: the first violation becomes an ErrorCode::unsafe.
+template <class Checked>
+Result<Checked> require_safe(Result<Verdict<Checked>> verdict) {
+  if (!verdict) return std::move(verdict).error();
+  if (verdict->checked) return std::move(*verdict->checked);
+  return Error{ErrorCode::unsafe, std::move(verdict->violations.front().message)};
+}
+
+}  // namespace arenaplan

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "arenaplan/core/bytes.h"
+#include "arenaplan/core/device.h"
+#include "arenaplan/core/result.h"
+#include "arenaplan/model/graph.h"
+#include "arenaplan/model/plan.h"
+#include "arenaplan/pack/pack.h"
+
+namespace arenaplan {
+
+/// How many bytes the arenas may take.
+struct Capacity {
+  std::optional<Bytes> each;  ///< For every device that `by_device` does not name.
+  std::map<Device, Bytes> by_device;
+
+  std::optional<Bytes> of(const Device& device) const {
+    const auto found = by_device.find(device);
+    return found == by_device.end() ? each : found->second;
+  }
+};
+
+struct PlanOptions {
+  bool keep_order = false;
+  /// The search stops as soon as the plan fits. A plan that does not fit is still returned.
+  Capacity capacity;
+  Effort effort;
+};
+
+struct Planned {
+  Plan plan;  ///< With one arena for each device that holds anything.
+  /// By arena: no plan with this order of ops is smaller.
+  std::vector<Bytes> lower_bounds;
+};
+
+/// Plans every method. Fails only if validate() refuses the graph. What the graph itself decides
+/// (reuses, mutations, pins) is kept even where it is unsafe, so the result must go through check().
+Result<Planned> plan(const Graph& graph, const PlanOptions& options = {});
+
+}  // namespace arenaplan

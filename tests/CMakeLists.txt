@@ -1,0 +1,28 @@
+# One test program for each layer, from the *_test.cpp files of its folder.
+
+# arenaplan_tests(name [FOLDER path] USES layer... [LIBRARIES target...])
+function(arenaplan_tests name)
+  cmake_parse_arguments(arg "" "FOLDER" "USES;LIBRARIES" ${ARGN})
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER ${name})
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${arg_FOLDER}/*.cpp")
+  add_executable(${name}_tests ${sources})
+  list(TRANSFORM arg_USES PREPEND arenaplan::)
+  target_link_libraries(${name}_tests PRIVATE ${arg_USES} ${arg_LIBRARIES} GTest::gtest_main)
+  target_include_directories(${name}_tests PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+  target_compile_definitions(${name}_tests PRIVATE ARENAPLAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Optimising the tests' own code would cost more time than it saves.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+endfunction()
+
+arenaplan_tests(core USES core)
+arenaplan_tests(model USES model)
+arenaplan_tests(pack USES pack check)
+arenaplan_tests(planner USES planner check)
+arenaplan_tests(check USES check)
+arenaplan_tests(properties USES planner check LIBRARIES rapidcheck)
+arenaplan_tests(formats USES formats)
+arenaplan_tests(report USES report)
+arenaplan_tests(tflite_micro FOLDER engines/tflite_micro USES tflite_micro)

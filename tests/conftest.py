@@ -1,0 +1,52 @@
+"""Fixtures for the tests that drive the built command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The path of the command under test: $ARENAPLAN_COMMAND, or the release build."""
+    return Path(os.environ.get("ARENAPLAN_COMMAND", ROOT / "build/release/arenaplan")).resolve()
+
+
+@pytest.fixture(scope="session")
+def cli(command):
+    """Runs the command, and asserts that it exits with `status`."""
+
+    def run(*args, status=0, **options):
+        done = subprocess.run(
+            [command, *map(str, args)], capture_output=True, text=True, check=False, **options
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real models and tables, which are not part of the project."""
+    folder = Path(os.environ.get("ARENAPLAN_DATA", ROOT.parent / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is missing; set ARENAPLAN_DATA to have it")
+    return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With ARENAPLAN_NO_SKIPS set, as in CI, only the want of a GPU excuses a skip."""
+    report = yield
+    if report.skipped and "ARENAPLAN_NO_SKIPS" in os.environ and "GPU" not in str(report.longrepr):
+        report.outcome = "failed"
+    return report

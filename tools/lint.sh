@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Usage: tools/lint.sh [--fix] [FILE...]
+# Runs the formatters, linters and type checker on the files, or on all that git knows.
+# clang-tidy takes its flags from $BUILD (build/release).
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+clang_format=(--dry-run --Werror) ruff_format=(--check) ruff_check=()
+if [[ ${1-} == --fix ]]; then
+  clang_format=(-i) ruff_format=() ruff_check=(--fix)
+  shift
+fi
+
+# Runs a command on the files that match a pattern, if there are any.
+status=0
+files=$(git ls-files --cached --others --exclude-standard -- "$@")
+on() {
+  local pattern=$1
+  shift
+  { grep -E "$pattern" <<<"$files" || true; } | xargs -r "$@" || status=1
+}
+
+on '\.(cpp|c|h)$' clang-format-22 "${clang_format[@]}"
+on '\.pyi?$' .venv/bin/ruff format -q "${ruff_format[@]}"
+on '\.pyi?$' .venv/bin/ruff check -q "${ruff_check[@]}"
+on '^(bench|examples|python|tools)/.*\.py$' .venv/bin/mypy --no-error-summary
+on '\.(cpp|c)$' -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p "${BUILD:-build/release}" \
+  --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+exit $status
