@@ -1,0 +1,47 @@
+#pragma once
+
+// Whole files in and out. Errors here name the file; those of the readers beside it do not.
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "arenaplan/core/bytes.h"
+#include "arenaplan/core/result.h"
+
+namespace arenaplan {
+
+inline constexpr Bytes max_file_bytes = Bytes{4} << 30;
+
+/// Reads a file or a pipe to its end. A file past `limit` is refused before any of it is read.
+Result<std::string> read_file(const std::string& path, Bytes limit = max_file_bytes);
+
+enum class FileKind : std::uint8_t {
+  empty,  ///< No bytes, or only white space.
+  graph,  ///< Any JSON that is not a plan, so that the graph's reader says what is wrong with it.
+  plan,
+  table,  ///< Any other text.
+  tflite,
+  pte,
+  onnx,
+  binary,
+};
+
+/// Which reader a file is for. It does not promise that the reader will accept it.
+FileKind kind_of(std::string_view content);
+
+/// For a sentence: "a graph", "a buffer table", "an empty file".
+std::string_view describe(FileKind kind);
+
+struct OutputFile {
+  std::string path;
+  std::string content;
+};
+
+/// Writes all of the files or changes none. An existing file keeps its mode, and a symbolic link
+/// stays one. A device or a pipe, such as /dev/stdout, cannot be taken back, so it is written only
+/// once the content of every other file is on disk.
+Result<void> write_files(std::span<const OutputFile> files);
+
+}  // namespace arenaplan
