@@ -1,0 +1,87 @@
+#include "arenaplan/model/graph.h"
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/text.h"
+#include "core/try.h"
+#include "model/rules.h"
+
+namespace arenaplan {
+namespace {
+
+Result<void> validate_method(const Method& method, Bytes& total) {
+  ARENAPLAN_TRY(rules::validate_fields(method, total));
+  ARENAPLAN_ASSIGN(const std::vector<OpId> producers, rules::find_producers(method));
+  ARENAPLAN_TRY(rules::validate_chains(method, producers));
+  return rules::validate_no_cycle(method, producers);
+}
+
+Result<void> validate_limits(const Graph& graph) {
+  std::size_t items = 0;
+  std::size_t most_streams = 0;
+  for (const Method& method : graph.methods) {
+    std::unordered_set<std::string_view> streams;
+    for (const Op& op : method.ops) streams.insert(op.stream);
+    if (streams.size() > max_streams) {
+      return make_error(ErrorCode::unsupported, "method {}: {} streams is past the limit of {}",
+                        quoted_name(method.name), streams.size(), max_streams);
+    }
+    items += method.ops.size() + method.tensors.size();
+    most_streams = std::max(most_streams, streams.size());
+  }
+  if (items * most_streams > max_clock_entries) {
+    return make_error(ErrorCode::unsupported,
+                      "{} ops and tensors times {} streams is past the limit of {}", items,
+                      most_streams, max_clock_entries);
+  }
+  return {};
+}
+
+/// What two declarations of one state differ in, or nothing.
+std::string difference(const TensorSpec& a, const TensorSpec& b) {
+  if (a.bytes != b.bytes) return text("its size: {} and {} bytes", a.bytes, b.bytes);
+  if (a.device != b.device) {
+    return text("its device: {} and {}", to_string(a.device), to_string(b.device));
+  }
+  if (a.external != b.external) return "whether it is external";
+  return a.pinned_offset != b.pinned_offset ? "its pin" : "";
+}
+
+Result<void> validate_state_agrees(const Graph& graph) {
+  std::unordered_map<std::string_view, std::pair<const Method*, const TensorSpec*>> first_seen;
+  for (const Method& method : graph.methods) {
+    for (const TensorSpec& tensor : method.tensors) {
+      if (tensor.role != Role::state || tensor.alias) continue;
+      const auto [first_method, first] =
+          first_seen.try_emplace(tensor.name, &method, &tensor).first->second;
+      if (const std::string what = difference(*first, tensor); !what.empty()) {
+        return invalid("state {}: methods {} and {} disagree on {}", quoted_name(tensor.name),
+                       quoted_name(first_method->name), quoted_name(method.name), what);
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<void> validate(const Graph& graph) {
+  ARENAPLAN_TRY(validate_limits(graph));
+  std::unordered_set<std::string_view> names;
+  Bytes total = 0;
+  for (const Method& method : graph.methods) {
+    if (method.name.empty()) return invalid("method {} has no name", names.size());
+    if (!names.insert(method.name).second) {
+      return invalid("two methods are named {}", quoted_name(method.name));
+    }
+    if (auto valid = validate_method(method, total); !valid) {
+      return within("method " + quoted_name(method.name), valid.error());
+    }
+  }
+  return validate_state_agrees(graph);
+}
+
+}  // namespace arenaplan
