@@ -1,0 +1,45 @@
+#pragma once
+
+// Reads and proves TensorFlow Lite Micro models. Link arenaplan::tflite_micro_reader, which has no
+// solver. `file` is always the whole content of a .tflite file, at any alignment, and is not kept.
+// Errors name the place in the model and the cause; the caller adds the file's name. Any thread may
+// call these functions.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "arenaplan/check/check.h"
+#include "arenaplan/core/bytes.h"
+#include "arenaplan/core/result.h"
+#include "arenaplan/model/graph.h"
+#include "arenaplan/model/plan.h"
+
+namespace arenaplan::tflite_micro {
+
+/// Whether the content carries the .tflite identifier. It may still be damaged.
+bool is_model(std::string_view file);
+
+/// The model as one method on one stream, with its subgraphs inlined and its kernels' scratch as
+/// tensors. These are the ids and names that a Plan for the model uses.
+Result<Graph> read_graph(std::string_view file);
+
+struct ModelVerdict {
+  Verdict<CheckedPlan> verdict;
+  /// What the file says too little about, a sentence each. While there is any, a verdict with no
+  /// violation means only that nothing was refuted.
+  std::vector<std::string> unproved;
+  /// The part of the arena that a plan decides: activations and scratch.
+  Bytes head_bytes = 0;
+  /// Whether the file holds a plan. If not, the runtime's own planner places everything.
+  bool has_plan = false;
+};
+
+/// Proves the addresses that the runtime will use: the plan inside the model, with whatever that
+/// leaves open placed as the runtime places it.
+Result<ModelVerdict> check_model(std::string_view file);
+
+/// Proves a plan for read_graph(file), whatever plan the file holds.
+Result<ModelVerdict> check_model(std::string_view file, Plan plan);
+
+}  // namespace arenaplan::tflite_micro
