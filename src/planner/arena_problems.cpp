@@ -1,0 +1,201 @@
+#include "planner/arena_problems.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string_view>
+#include <unordered_map>
+
+namespace arenaplan::planner {
+namespace {
+
+/// Gives every owner and every op's scratch a buffer, with no lifetime yet.
+class SlotAssigner {
+ public:
+  explicit SlotAssigner(ArenaProblems& posed) : posed_(posed) {}
+
+  MethodSlots assign(const Method& method, const Chains& chains) {
+    MethodSlots slots;
+    slots.owners.resize(method.tensors.size());
+    for (TensorId id = 0; id < method.tensors.size(); ++id) {
+      const TensorSpec& tensor = method.tensors[id];
+      const Chain& chain = chains.of_owner[id];
+      if (tensor.alias || !chain.placed) continue;
+      const Buffer buffer{tensor.bytes, tensor.alignment, chain.pinned_offset};
+      slots.owners[id] = chain.state ? add_state(tensor, buffer) : add(tensor.device, buffer);
+    }
+    slots.scratch.resize(method.ops.size());
+    for (OpId id = 0; id < method.ops.size(); ++id) {
+      const Op& op = method.ops[id];
+      if (op.scratch_bytes == 0) continue;
+      slots.scratch[id] = add(op.scratch_device, {op.scratch_bytes, op.scratch_alignment, {}});
+    }
+    return slots;
+  }
+
+  const std::unordered_map<std::string_view, Slot>& states() const { return states_; }
+
+ private:
+  Slot add(const Device& device, const Buffer& buffer) {
+    const auto [arena, is_new] = arenas_.try_emplace(device, arenas_.size());
+    if (is_new) {
+      posed_.devices.push_back(device);
+      posed_.problems.emplace_back();
+    }
+    std::vector<Buffer>& buffers = posed_.problems[arena->second].buffers;
+    buffers.push_back(buffer);
+    return {arena->second, static_cast<BufferId>(buffers.size() - 1)};
+  }
+
+  Slot add_state(const TensorSpec& tensor, const Buffer& buffer) {
+    const auto known = states_.find(tensor.name);
+    if (known == states_.end()) return states_[tensor.name] = add(tensor.device, buffer);
+    Buffer& shared = posed_.problems[known->second.arena].buffers[known->second.buffer];
+    shared.alignment = std::max(shared.alignment, buffer.alignment);
+    if (buffer.pinned_offset) shared.pinned_offset = buffer.pinned_offset;
+    return known->second;
+  }
+
+  ArenaProblems& posed_;
+  std::map<Device, std::uint32_t> arenas_;
+  std::unordered_map<std::string_view, Slot> states_;
+};
+
+/// Visits (op, slot) for every use of a buffer other than state.
+template <class Visit>
+void for_each_use(const OrderedMethod& ordered, const MethodSlots& slots, const Visit& visit) {
+  for (const OpId op : ordered.clocks.order()) {
+    for_each_touched(ordered.method.ops[op], [&](TensorId tensor) {
+      const TensorId owner = ordered.chains.owner[tensor];
+      if (slots.owners[owner] && !ordered.chains.of_owner[owner].state) {
+        visit(op, *slots.owners[owner]);
+      }
+    });
+    if (slots.scratch[op]) visit(op, *slots.scratch[op]);
+  }
+}
+
+/// By arena, the method's streams that use it. No other stream can decide whether two of its
+/// buffers are ordered, and a problem with fewer streams packs better.
+using Columns = std::unordered_map<std::uint32_t, std::vector<std::uint32_t>>;
+
+Columns find_columns(const OrderedMethod& ordered, const MethodSlots& slots) {
+  std::set<std::pair<std::uint32_t, std::uint32_t>> used;
+  for_each_use(ordered, slots,
+               [&](OpId op, Slot slot) { used.emplace(slot.arena, ordered.clocks.stream(op)); });
+  Columns columns;
+  for (const auto& [arena, stream] : used) columns[arena].push_back(stream);
+  return columns;
+}
+
+/// Widens a buffer's lifetime to cover [lower, upper) in one column.
+void cover(Problem& problem, BufferId buffer, std::size_t column, Time lower, Time upper) {
+  const std::size_t at = buffer * problem.streams + column;
+  problem.lowers[at] = std::min(problem.lowers[at], lower);
+  problem.uppers[at] = std::max(problem.uppers[at], upper);
+}
+
+void cover_everywhere(ArenaProblems& posed, Slot slot, Time lower, Time upper) {
+  Problem& problem = posed.problems[slot.arena];
+  for (std::size_t column = 0; column < problem.streams; ++column) {
+    cover(problem, slot.buffer, column, lower, upper);
+  }
+}
+
+/// Lays one method out from `start`, and returns when the next may begin. It has a step in which
+/// the inputs are written, then its ops, then a step in which the outputs are read.
+Time add_lifetimes(const OrderedMethod& ordered, const MethodSlots& slots, const Columns& columns,
+                   Time start, ArenaProblems& posed) {
+  const Time first_op = start + 1;
+  const Time end = first_op + static_cast<Time>(ordered.method.ops.size());
+  for_each_use(ordered, slots, [&](OpId op, Slot slot) {
+    Problem& problem = posed.problems[slot.arena];
+    const std::vector<std::uint32_t>& streams = columns.at(slot.arena);
+    for (std::size_t column = 0; column < problem.streams; ++column) {
+      // Where another method has more streams, repeating a column changes no comparison.
+      const std::uint32_t stream = streams[std::min(column, streams.size() - 1)];
+      cover(problem, slot.buffer, column, first_op + ordered.clocks.at_start(op, stream),
+            first_op + ordered.clocks.at_finish(op, stream));
+    }
+  });
+
+  Time next = end + 1;
+  for (TensorId id = 0; id < slots.owners.size(); ++id) {
+    const Chain& chain = ordered.chains.of_owner[id];
+    if (!slots.owners[id] || chain.state) continue;
+    const Slot slot = *slots.owners[id];
+    if (chain.from_start) cover_everywhere(posed, slot, start, first_op);
+    if (chain.to_end) cover_everywhere(posed, slot, end, end + 1);
+    // What nothing touches gets a step of its own, where it meets only state.
+    if (posed.problems[slot.arena].lower(slot.buffer)[0] == max_time) {
+      cover_everywhere(posed, slot, next, next + 1);
+      ++next;
+    }
+  }
+  return next;
+}
+
+/// By owner, the op that is ordered before (or with `last`, after) every other that touches it.
+std::vector<std::optional<OpId>> find_outermost(const OrderedMethod& ordered, bool last) {
+  std::vector<OpId> ops = ordered.clocks.order();
+  if (last) std::reverse(ops.begin(), ops.end());
+  std::vector<std::optional<OpId>> outermost(ordered.method.tensors.size());
+  std::vector<bool> seen(ordered.method.tensors.size(), false);
+  for (const OpId op : ops) {
+    for_each_touched(ordered.method.ops[op], [&](TensorId tensor) {
+      const TensorId owner = ordered.chains.owner[tensor];
+      std::optional<OpId>& candidate = outermost[owner];
+      if (!seen[owner]) candidate = op;
+      seen[owner] = true;
+      if (!candidate || *candidate == op) return;
+      const bool ordered_against = last ? ordered.clocks.is_before(op, *candidate)
+                                        : ordered.clocks.is_before(*candidate, op);
+      if (!ordered_against) candidate.reset();
+    });
+  }
+  return outermost;
+}
+
+void add_permits(const OrderedMethod& ordered, const MethodSlots& slots, ArenaProblems& posed) {
+  const std::vector<std::optional<OpId>> first = find_outermost(ordered, false);
+  const std::vector<std::optional<OpId>> last = find_outermost(ordered, true);
+  for (OpId op = 0; op < ordered.method.ops.size(); ++op) {
+    for (const Overwrite& overwrite :
+         usable_overwrites(ordered.method, ordered.chains, ordered.method.ops[op])) {
+      if (last[overwrite.input] != op || first[overwrite.output] != op) continue;
+      const Slot input = *slots.owners[overwrite.input];
+      const Slot output = *slots.owners[overwrite.output];
+      posed.problems[input.arena].permits.push_back(
+          {input.buffer, output.buffer, overwrite.shift, overwrite.at_least});
+    }
+  }
+}
+
+}  // namespace
+
+ArenaProblems pose_problems(const std::vector<OrderedMethod>& methods) {
+  ArenaProblems posed;
+  SlotAssigner assigner(posed);
+  std::vector<Columns> columns;
+  for (const OrderedMethod& ordered : methods) {
+    posed.methods.push_back(assigner.assign(ordered.method, ordered.chains));
+    columns.push_back(find_columns(ordered, posed.methods.back()));
+    for (const auto& [arena, streams] : columns.back()) {
+      posed.problems[arena].streams = std::max(posed.problems[arena].streams, streams.size());
+    }
+  }
+  for (Problem& problem : posed.problems) {
+    problem.lowers.assign(problem.buffers.size() * problem.streams, max_time);
+    problem.uppers.assign(problem.buffers.size() * problem.streams, 0);
+  }
+
+  Time now = 0;
+  for (std::size_t i = 0; i < methods.size(); ++i) {
+    now = add_lifetimes(methods[i], posed.methods[i], columns[i], now, posed);
+    add_permits(methods[i], posed.methods[i], posed);
+  }
+  for (const auto& [name, slot] : assigner.states()) cover_everywhere(posed, slot, 0, now);
+  return posed;
+}
+
+}  // namespace arenaplan::planner
