@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "arenaplan/core/bytes.h"
+
+namespace arenaplan::checker {
+
+/// The bytes [first, end).
+struct Range {
+  Bytes first = 0;
+  Bytes end = 0;
+
+  bool empty() const { return first >= end; }
+};
+
+constexpr Range common(Range a, Range b) {
+  return {std::max(a.first, b.first), std::min(a.end, b.end)};
+}
+
+/// A value for each byte that has one. All calls together take n log n time, since each cuts at
+/// most two spans and removes every span that it visits.
+class ByteMap {
+ public:
+  struct Span {
+    Range range;
+    std::size_t value = 0;
+  };
+
+  /// Gives `range` a value. Returns what its bytes had, lowest first, valid until the next call.
+  const std::vector<Span>& replace(Range range, std::size_t value);
+
+  /// A span that shares a byte with `range`, or null. It is valid until the next replace().
+  const Span* find(Range range) const;
+
+ private:
+  std::map<Bytes, Span> by_end_;
+  std::vector<Span> replaced_;
+};
+
+/// Finds two holders of one byte that can be live together, without looking at every pair.
+///
+/// Holders claim their bytes in an order that agrees with "is over before". That relation is
+/// transitive, so a byte need only remember its last holder, and those that were excused from it.
+class ClaimSweep {
+ public:
+  /// `may_stay(earlier, shared)` is asked about the earlier holders of `range`. It returns true for
+  /// one that is still live but excused, and reports any conflict by itself.
+  template <class MayStay>
+  void claim(Range range, std::size_t holder, const MayStay& may_stay) {
+    if (range.empty()) return;
+    const std::size_t alone = push(holder, none);
+    excused_.clear();
+    for (const ByteMap::Span& span : map_.replace(range, alone)) {
+      std::size_t list = alone;
+      for (std::size_t at = span.value; at != none; at = entries_[at].next) {
+        const std::size_t earlier = entries_[at].holder;
+        if (may_stay(earlier, span.range)) list = push(earlier, list);
+      }
+      if (list != alone) excused_.push_back({span.range, list});
+    }
+    for (const ByteMap::Span& span : excused_) map_.replace(span.range, span.value);
+  }
+
+ private:
+  static constexpr std::size_t none = ~std::size_t{0};
+
+  struct Entry {
+    std::size_t holder;
+    std::size_t next;
+  };
+
+  std::size_t push(std::size_t holder, std::size_t next) {
+    entries_.push_back({holder, next});
+    return entries_.size() - 1;
+  }
+
+  ByteMap map_;
+  std::vector<Entry> entries_;
+  std::vector<ByteMap::Span> excused_;
+};
+
+}  // namespace arenaplan::checker

@@ -1,0 +1,289 @@
+// Safety within a chain. It depends on the plan's order but not on its offsets, so all ranges here
+// count from the owner's first byte.
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "check/range_max.h"
+#include "check/rules.h"
+#include "core/text.h"
+
+namespace arenaplan::checker {
+namespace {
+
+/// Bytes that a touch really reads or writes.
+struct Access {
+  Touch touch;
+  Range range;
+  /// The same bytes as cells: the chain is cut wherever an access begins or ends.
+  std::size_t first_cell = 0;
+  std::size_t end_cell = 0;
+
+  bool writes() const { return touch.use != Use::read; }
+};
+
+/// An access that comes too late, and the earlier one that it clashes with.
+struct Clash {
+  const Access* earlier;
+  const Access* later;
+};
+
+class ChainRules {
+ public:
+  ChainRules(const Subject& subject, const Ordering& ordering)
+      : s_(subject), ordering_(ordering), parts_(s_.method.tensors.size(), [&](const auto& add) {
+          for (TensorId id = 0; id < s_.method.tensors.size(); ++id) {
+            if (is(id, Alias::Kind::part)) add(s_.method.tensors[id].alias->base, id);
+          }
+        }) {}
+
+  /// Reports only the first fault of a chain, since what its bytes hold after that is undefined.
+  void check(std::span<const Touch> touches) {
+    list_accesses(touches);
+    if (accesses_.empty()) return;
+    cut_into_cells();
+    if (const auto race = find_race()) {
+      report_race(*race);
+    } else if (const auto swap = find_swap()) {
+      report_swap(*swap);
+    } else if (const auto loss = find_loss()) {
+      report_loss(*loss);
+    }
+  }
+
+ private:
+  bool is(TensorId id, Alias::Kind kind) const {
+    const std::optional<Alias>& alias = s_.method.tensors[id].alias;
+    return alias && alias->kind == kind;
+  }
+
+  Range range(TensorId id) const {
+    return {s_.owners.offset(id), s_.owners.offset(id) + s_.method.tensors[id].bytes};
+  }
+
+  TensorId content(const Access& access) const { return s_.owners.content(access.touch.tensor); }
+
+  void add_access(const Touch& touch, Range bytes) {
+    if (!bytes.empty()) accesses_.push_back({touch, bytes});
+  }
+
+  void add_yield_around_parts(const Touch& touch) {
+    std::vector<Range> parts;
+    for (const TensorId part : parts_[touch.tensor]) {
+      if (!range(part).empty()) parts.push_back(range(part));
+    }
+    std::sort(parts.begin(), parts.end(), [](Range a, Range b) { return a.first < b.first; });
+    Range rest = range(touch.tensor);
+    for (const Range part : parts) {
+      add_access(touch, {rest.first, part.first});
+      rest.first = part.end;
+    }
+    add_access(touch, rest);
+  }
+
+  void list_accesses(std::span<const Touch> touches) {
+    accesses_.clear();
+    for (const Touch& touch : touches) {
+      if (touch.use != Use::yield) {
+        add_access(touch, range(touch.tensor));
+      } else if (!is(touch.tensor, Alias::Kind::view)) {
+        add_yield_around_parts(touch);
+      }
+    }
+    // An op that yields both a tensor and its reuse leaves the reuse's content.
+    const auto key = [&](const Access& access) {
+      return std::tuple(ordering_.rank(access.touch.op), access.touch.use,
+                        s_.owners.preorder(content(access)));
+    };
+    std::stable_sort(accesses_.begin(), accesses_.end(),
+                     [&](const Access& a, const Access& b) { return key(a) < key(b); });
+  }
+
+  void cut_into_cells() {
+    std::vector<Bytes> cuts;
+    for (const Access& access : accesses_) {
+      cuts.push_back(access.range.first);
+      cuts.push_back(access.range.end);
+    }
+    std::sort(cuts.begin(), cuts.end());
+    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    const auto cell = [&](Bytes at) {
+      return static_cast<std::size_t>(std::lower_bound(cuts.begin(), cuts.end(), at) -
+                                      cuts.begin());
+    };
+    for (Access& access : accesses_) {
+      access.first_cell = cell(access.range.first);
+      access.end_cell = cell(access.range.end);
+    }
+    cells_ = cuts.size() - 1;
+  }
+
+  /// Looks for two accesses of different ops to one byte, at least one of them `exclusive`, where
+  /// the earlier one's `mark` is above the later one's `limit`. A mark of 0 leaves an access out.
+  template <class Exclusive, class Mark, class Limit>
+  std::optional<Clash> find_clash(const Exclusive& exclusive, const Mark& mark,
+                                  const Limit& limit) const {
+    // A cell holds the highest mark in its upper half and that access's index in its lower.
+    RangeMax all(cells_);
+    RangeMax exclusives(cells_);
+    std::size_t marked = 0;
+    for (const Access& access : accesses_) {
+      if (!is_real(access.touch.op)) continue;
+      for (; accesses_[marked].touch.op != access.touch.op; ++marked) {
+        const Access& done = accesses_[marked];
+        const std::uint64_t value = is_real(done.touch.op) ? mark(done.touch.op) : 0;
+        if (value == 0) continue;
+        all.raise(done.first_cell, done.end_cell, value << 32 | marked);
+        if (exclusive(done)) exclusives.raise(done.first_cell, done.end_cell, value << 32 | marked);
+      }
+      const std::uint64_t highest =
+          (exclusive(access) ? all : exclusives).highest(access.first_cell, access.end_cell);
+      if (highest >> 32 > limit(access.touch.op)) {
+        return Clash{&accesses_[static_cast<std::uint32_t>(highest)], &access};
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Two unordered ops that use one byte, one of them writing it.
+  std::optional<Clash> find_race() const {
+    std::vector<std::uint32_t> streams;
+    for (const Access& access : accesses_) {
+      if (is_real(access.touch.op)) streams.push_back(ordering_.stream(access.touch.op));
+    }
+    std::sort(streams.begin(), streams.end());
+    streams.erase(std::unique(streams.begin(), streams.end()), streams.end());
+    if (streams.size() < 2) return std::nullopt;
+    for (const std::uint32_t stream : streams) {
+      const auto race = find_clash(
+          [](const Access& access) { return access.writes(); },
+          [&](OpId op) { return ordering_.stream(op) == stream ? ordering_.position(op) + 1 : 0; },
+          [&](OpId op) { return ordering_.clock(op)[stream]; });
+      if (race) return race;
+    }
+    return std::nullopt;
+  }
+
+  /// A change in place that the plan has moved past another use of its bytes. A part's write is
+  /// one, since those who read the whole need not wait for it.
+  std::optional<Clash> find_swap() const {
+    if (ordering_.streams() > 1) return std::nullopt;
+    const auto changes_in_place = [&](const Access& access) {
+      return access.touch.use == Use::mutate ||
+             (access.touch.use == Use::yield && is(access.touch.tensor, Alias::Kind::part));
+    };
+    const auto place_in_file = [](OpId op) { return op + 1; };
+    return find_clash(changes_in_place, place_in_file, place_in_file);
+  }
+
+  /// Whether `write` leaves a byte that `previous` wrote with the wrong one of their two contents.
+  bool spoils(const Access& write, const Access& previous) const {
+    if (s_.owners.derives_from(content(previous), content(write))) return true;
+    return previous.touch.op == write.touch.op && previous.touch.use == Use::yield &&
+           !s_.owners.derives_from(content(write), content(previous));
+  }
+
+  /// A use of content that a reuse has replaced. With no races, each byte sees one sequence.
+  std::optional<Clash> find_loss() const {
+    const TensorId owner = s_.owners.owner(accesses_.front().touch.tensor);
+    const std::size_t nobody = accesses_.size();
+    ByteMap writers;
+    writers.replace(range(owner), nobody);
+    std::map<TensorId, ByteMap> replacers;  // By content: the write that took each lost byte.
+    for (std::size_t i = 0; i < accesses_.size(); ++i) {
+      const Access& access = accesses_[i];
+      if (const auto lost = replacers.find(content(access)); lost != replacers.end()) {
+        const ByteMap::Span* const span = lost->second.find(access.range);
+        if (span != nullptr) return Clash{&accesses_[span->value], &access};
+      }
+      if (!access.writes()) continue;
+      for (const ByteMap::Span& span : writers.replace(access.range, i)) {
+        const TensorId old = span.value == nobody ? owner : content(accesses_[span.value]);
+        if (old == content(access)) continue;
+        if (span.value != nobody && spoils(access, accesses_[span.value])) {
+          return Clash{&accesses_[span.value], &access};
+        }
+        replacers[old].replace(span.range, i);
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// "'half' (bytes 0..32 of 'whole')"
+  std::string shared_bytes(TensorId id, const Clash& clash) const {
+    const Range shared = common(clash.earlier->range, clash.later->range);
+    const TensorId owner = s_.owners.owner(id);
+    return text("{} (bytes {}..{}{})", s_.tensor(id), shared.first, shared.end,
+                owner == id ? "" : " of " + s_.tensor(owner));
+  }
+
+  void report(Kind kind, const Touch& first, const Touch& second, const std::string& headline,
+              const std::string& cause) const {
+    s_.report_touches(kind, {first, second}, headline + s_.line(first) + s_.line(second) + cause);
+  }
+
+  void report_race(const Clash& clash) const {
+    const Access* first = clash.earlier;
+    const Access* second = clash.later;
+    if (content(*first) == content(*second)) {
+      report(Kind::unordered_write, first->touch, second->touch,
+             text("{} can be written while another op uses it",
+                  shared_bytes(first->touch.tensor, clash)),
+             text("\n  nothing orders {} and {}: one needs the other in its 'after'",
+                  s_.op(first->touch.op), s_.op(second->touch.op)));
+      return;
+    }
+    if (s_.owners.derives_from(content(*first), content(*second)) ||
+        (!second->writes() && !s_.owners.derives_from(content(*second), content(*first)))) {
+      std::swap(first, second);
+    }
+    report(Kind::unsafe_reuse, first->touch, second->touch,
+           text("{} can be overwritten by the reuse {} while it is still needed",
+                shared_bytes(first->touch.tensor, clash), s_.tensor(content(*second))),
+           s_.missing_order(first->touch.op, second->touch.op));
+  }
+
+  void report_swap(const Clash& clash) const {
+    const Touch& moved = clash.earlier->touch;
+    const Touch& passed = clash.later->touch;
+    report(Kind::broken_order, moved, passed,
+           text("the order moves {} ahead of {}, although one changes {} in place", s_.op(moved.op),
+                s_.op(passed.op), shared_bytes(passed.tensor, clash)),
+           "");
+  }
+
+  void report_loss(const Clash& clash) const {
+    const Touch& write = clash.earlier->touch;
+    const Touch& use = clash.later->touch;
+    std::string cause = text("\n  {} runs before {}", s_.op(write.op), s_.op(use.op));
+    if (use.op == end_op) cause = "\n  it must last until the end";
+    if (use.op == write.op) cause = text("\n  {} writes both", s_.op(use.op));
+    report(Kind::unsafe_reuse, use, write,
+           text("{} is overwritten by {} while it is still needed", shared_bytes(use.tensor, clash),
+                s_.tensor(write.tensor)),
+           cause);
+  }
+
+  const Subject& s_;
+  const Ordering& ordering_;
+  const Groups<TensorId> parts_;
+  std::vector<Access> accesses_;  ///< Of the chain in hand, in an order in which they can happen.
+  std::size_t cells_ = 0;
+};
+
+}  // namespace
+
+void check_chains(const Subject& s, const Ordering& ordering, const Groups<Touch>& touches) {
+  ChainRules rules(s, ordering);
+  const auto mutates = [](const Touch& touch) { return touch.use == Use::mutate; };
+  for (TensorId id = 0; id < s.method.tensors.size() && !s.full(); ++id) {
+    // A lone tensor that nothing mutates has one writer, for which all its readers wait.
+    if (s.owners.has_aliases(id) || std::any_of(touches[id].begin(), touches[id].end(), mutates)) {
+      rules.check(touches[id]);
+    }
+  }
+}
+
+}  // namespace arenaplan::checker

@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "arenaplan/check/check.h"
+#include "check/byte_map.h"
+#include "check/findings.h"
+#include "core/text.h"
+#include "core/try.h"
+
+namespace arenaplan {
+namespace checker {
+namespace {
+
+/// A stretch of a buffer's life in which it uses the same bytes. Without gaps it is the whole life.
+struct Stretch {
+  Time lower = 0;  ///< On the first stream.
+  Time upper = 0;
+  Range range;
+  BufferId buffer = 0;
+};
+
+std::string clock_text(std::span<const Time> clock) {
+  std::string result;
+  for (const Time time : clock) result += text("{}{}", result.empty() ? "" : ":", time);
+  return result;
+}
+
+class TableRules {
+ public:
+  TableRules(const Problem& problem, const std::vector<Bytes>& offsets)
+      : problem_(problem), offsets_(offsets) {
+    for (const Permit& permit : problem.permits) {
+      if (offsets[permit.input] < 0 || offsets[permit.output] < 0) continue;
+      const Bytes shift = offsets[permit.input] - offsets[permit.output];
+      if (permit.at_least ? shift >= permit.shift : shift == permit.shift) {
+        permitted_.emplace_back(std::minmax(permit.input, permit.output));
+      }
+    }
+    std::sort(permitted_.begin(), permitted_.end());
+  }
+
+  std::vector<Violation> run() && {
+    for (BufferId id = 0; id < offsets_.size() && !findings_.full(); ++id) check_offset(id);
+    check_overlaps();
+    return std::move(findings_).take();
+  }
+
+ private:
+  using Pair = std::pair<BufferId, BufferId>;
+
+  Range range(BufferId id) const {
+    return {offsets_[id], offsets_[id] + problem_.buffers[id].size};
+  }
+
+  std::string describe(BufferId id) const {
+    return text("{} (bytes {}..{})", quoted_name(problem_.name(id)), range(id).first,
+                range(id).end);
+  }
+
+  std::string life(BufferId id) const {
+    return text("\n  {} is live from {} until {}", quoted_name(problem_.name(id)),
+                clock_text(problem_.lower(id)), clock_text(problem_.upper(id)));
+  }
+
+  void check_offset(BufferId id) {
+    const Buffer& buffer = problem_.buffers[id];
+    const auto refuse = [&](Kind kind, const std::string& cause) {
+      findings_.add({.kind = kind,
+                     .tensors = {problem_.name(id)},
+                     .message = text("{} {}", describe(id), cause)});
+    };
+    if (offsets_[id] < 0) refuse(Kind::outside_arena, "starts before its arena");
+    if (offsets_[id] % buffer.alignment != 0) {
+      refuse(Kind::misaligned, text("is not aligned to {} bytes", buffer.alignment));
+    }
+    if (buffer.pinned_offset && offsets_[id] != *buffer.pinned_offset) {
+      refuse(Kind::moved_pin, text("is pinned at offset {}", *buffer.pinned_offset));
+    }
+  }
+
+  std::vector<Stretch> list_stretches() const {
+    std::vector<Gap> gaps = problem_.gaps;
+    std::sort(gaps.begin(), gaps.end(), [](const Gap& a, const Gap& b) {
+      return std::tie(a.buffer, a.lower, a.upper) < std::tie(b.buffer, b.lower, b.upper);
+    });
+    std::vector<Stretch> stretches;
+    stretches.reserve(offsets_.size() + 2 * gaps.size());
+    const auto add = [&](const Stretch& stretch) {
+      const bool is_instant = stretch.lower == stretch.upper && later_streams_idle(stretch.buffer);
+      if (!is_instant && !stretch.range.empty()) stretches.push_back(stretch);
+    };
+    auto gap = gaps.begin();
+    for (BufferId id = 0; id < offsets_.size(); ++id) {
+      Time now = problem_.lower(id)[0];
+      for (; gap != gaps.end() && gap->buffer == id; ++gap) {
+        if (gap->lower == gap->upper) continue;
+        const Range kept{offsets_[id] + gap->first_byte, offsets_[id] + gap->end_byte};
+        add({now, gap->lower, range(id), id});
+        add({gap->lower, gap->upper, kept, id});
+        now = gap->upper;
+      }
+      add({now, problem_.upper(id)[0], range(id), id});
+    }
+    return stretches;
+  }
+
+  bool later_streams_idle(BufferId id) const {
+    const std::span<const Time> lower = problem_.lower(id);
+    return std::equal(lower.begin() + 1, lower.end(), problem_.upper(id).begin() + 1);
+  }
+
+  /// Dictionary order of the lower clocks, which agrees with is_over_before().
+  bool starts_sooner(const Stretch& a, const Stretch& b) const {
+    if (a.lower != b.lower) return a.lower < b.lower;
+    for (std::size_t s = 1; s < problem_.streams; ++s) {
+      const Time first = problem_.lower(a.buffer)[s];
+      const Time second = problem_.lower(b.buffer)[s];
+      if (first != second) return first < second;
+    }
+    return std::tie(a.range.first, a.buffer) < std::tie(b.range.first, b.buffer);
+  }
+
+  bool is_over_before(const Stretch& a, const Stretch& b) const {
+    const std::span<const Time> upper = problem_.upper(a.buffer);
+    return a.upper <= b.lower && std::equal(upper.begin() + 1, upper.end(),
+                                            problem_.lower(b.buffer).begin() + 1, std::less_equal());
+  }
+
+  void check_overlaps() {
+    std::vector<Stretch> stretches = list_stretches();
+    std::sort(stretches.begin(), stretches.end(),
+              [&](const Stretch& a, const Stretch& b) { return starts_sooner(a, b); });
+    ClaimSweep claims;
+    for (std::size_t i = 0; i < stretches.size() && !findings_.full(); ++i) {
+      const Stretch& claimant = stretches[i];
+      claims.claim(claimant.range, i, [&](std::size_t holder, Range) {
+        const Stretch& earlier = stretches[holder];
+        if (is_over_before(earlier, claimant)) return false;
+        const Pair pair = std::minmax(earlier.buffer, claimant.buffer);
+        if (std::binary_search(permitted_.begin(), permitted_.end(), pair)) return true;
+        if (!findings_.full() && reported_.insert(pair).second) report_overlap(earlier, claimant);
+        return false;
+      });
+    }
+  }
+
+  void report_overlap(const Stretch& a, const Stretch& b) {
+    const Range shared = common(a.range, b.range);
+    findings_.add(
+        {.kind = Kind::overlap,
+         .tensors = {problem_.name(a.buffer), problem_.name(b.buffer)},
+         .message = text("{} and {} share bytes {}..{} while both {}{}{}", describe(a.buffer),
+                         describe(b.buffer), shared.first, shared.end,
+                         problem_.streams > 1 ? "can be live" : text("are live at {}", b.lower),
+                         life(a.buffer), life(b.buffer))});
+  }
+
+  const Problem& problem_;
+  const std::vector<Bytes>& offsets_;
+  std::vector<Pair> permitted_;  ///< Those with a permit that holds, the lower id first.
+  std::set<Pair> reported_;
+  Findings findings_;
+};
+
+Result<void> validate_offsets(const Problem& problem, const std::vector<Bytes>& offsets) {
+  if (offsets.size() != problem.buffers.size()) {
+    return invalid("there are {} offsets for {} buffers", offsets.size(), problem.buffers.size());
+  }
+  for (BufferId id = 0; id < offsets.size(); ++id) {
+    if (offsets[id] <= max_bytes) continue;
+    return invalid("buffer {}: offset {} is past the limit of {} bytes",
+                   quoted_name(problem.name(id)), offsets[id], with_commas(max_bytes));
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace checker
+
+Result<Verdict<CheckedPacking>> check(Problem problem, std::vector<Bytes> offsets) {
+  ARENAPLAN_TRY(validate(problem));
+  ARENAPLAN_TRY(checker::validate_offsets(problem, offsets));
+  Verdict<CheckedPacking> verdict{.violations = checker::TableRules(problem, offsets).run()};
+  if (!verdict.violations.empty()) return verdict;
+
+  Bytes bytes = 0;
+  for (BufferId id = 0; id < offsets.size(); ++id) {
+    bytes = std::max(bytes, offsets[id] + problem.buffers[id].size);
+  }
+  verdict.checked = CheckedPacking(std::move(problem), std::move(offsets), bytes);
+  return verdict;
+}
+
+}  // namespace arenaplan

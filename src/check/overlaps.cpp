@@ -1,0 +1,257 @@
+// Safety between owners.
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "check/rules.h"
+#include "core/text.h"
+
+namespace arenaplan::checker {
+namespace {
+
+/// An owner or an op's scratch, in its arena.
+struct Holder {
+  std::uint32_t arena = 0;
+  Range range;
+  std::span<const Touch> touches;  ///< Never empty, and in the order of Ordering::sequence().
+  std::vector<const Touch*> last;  ///< On each stream, and the end's. Set when it claims.
+};
+
+/// The `may_overwrite` entries of a method.
+class Consents {
+ public:
+  explicit Consents(const Subject& subject) : s_(subject) {
+    for (OpId op = 0; op < s_.method.ops.size(); ++op) {
+      for (const MayOverwrite& entry : s_.method.ops[op].may_overwrite) {
+        owners_.push_back({op, s_.owners.owner(entry.input), s_.owners.owner(entry.output)});
+        if (holds(entry)) holding_.push_back({op, entry.input, entry.output});
+      }
+    }
+    std::sort(owners_.begin(), owners_.end());
+    std::sort(holding_.begin(), holding_.end());
+  }
+
+  /// Whether `op` has an entry from the one's chain to the other's, whether or not it holds.
+  bool mention(OpId op, const Holder& from, const Holder& to) const {
+    const Touch& input = from.touches.front();
+    const Touch& output = to.touches.front();
+    return input.use != Use::scratch && output.use != Use::scratch &&
+           std::binary_search(
+               owners_.begin(), owners_.end(),
+               Key{op, s_.owners.owner(input.tensor), s_.owners.owner(output.tensor)});
+  }
+
+  /// Two tensors that share bytes with no entry that holds, among those touched by `op`, which is
+  /// the last op of `from` and the first of `to`.
+  std::optional<std::array<TensorId, 2>> uncovered(OpId op, const Holder& from,
+                                                   const Holder& to) const {
+    std::vector<std::tuple<Bytes, std::size_t, TensorId>> starts;
+    for (auto at = from.touches.rbegin(); at != from.touches.rend() && at->op == op; ++at) {
+      starts.emplace_back(range(at->tensor).first, 0, at->tensor);
+    }
+    for (auto at = to.touches.begin(); at != to.touches.end() && at->op == op; ++at) {
+      starts.emplace_back(range(at->tensor).first, 1, at->tensor);
+    }
+    std::sort(starts.begin(), starts.end());
+    starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+
+    // Each pair that this visits uses up an entry, so a wide op costs no more than its entries.
+    std::array<std::vector<TensorId>, 2> open;
+    for (const auto& [first, side, tensor] : starts) {
+      if (range(tensor).empty()) continue;
+      std::erase_if(open[1 - side], [&, at = first](TensorId id) { return range(id).end <= at; });
+      for (const TensorId other : open[1 - side]) {
+        const std::array pair = side == 0 ? std::array{tensor, other} : std::array{other, tensor};
+        if (!std::binary_search(holding_.begin(), holding_.end(), Key{op, pair[0], pair[1]})) {
+          return pair;
+        }
+      }
+      open[side].push_back(tensor);
+    }
+    return std::nullopt;
+  }
+
+  /// What `op` allows of a pair that uncovered() returned, and what the plan has.
+  std::string explain(OpId op, TensorId input, TensorId output) const {
+    for (const MayOverwrite& entry : s_.method.ops[op].may_overwrite) {
+      if (entry.input != input || entry.output != output) continue;
+      return text("\n  {} needs {} {} {}, but the shift is {}", s_.op(op), s_.tensor(input),
+                  entry.min_shift ? text("at least {} bytes above", *entry.min_shift)
+                                  : "at the same address as",
+                  s_.tensor(output), shift(entry));
+    }
+    return text("\n  {} has no 'may_overwrite' for {} and {}", s_.op(op), s_.tensor(input),
+                s_.tensor(output));
+  }
+
+ private:
+  using Key = std::array<std::uint32_t, 3>;
+
+  /// Where the owner puts it. An alias that claims to be elsewhere is refused for that.
+  Range range(TensorId id) const {
+    const std::optional<Placement>& owner = s_.plan.tensors[s_.owners.owner(id)];
+    const Bytes first = (owner ? owner->offset : 0) + s_.owners.offset(id);
+    return {first, first + s_.method.tensors[id].bytes};
+  }
+
+  Bytes shift(const MayOverwrite& entry) const {
+    return range(entry.input).first - range(entry.output).first;
+  }
+
+  bool holds(const MayOverwrite& entry) const {
+    return entry.min_shift ? shift(entry) >= *entry.min_shift : shift(entry) == 0;
+  }
+
+  const Subject& s_;
+  std::vector<Key> owners_;
+  std::vector<Key> holding_;
+};
+
+class OverlapRules {
+ public:
+  OverlapRules(const Subject& subject, const Ordering& ordering)
+      : s_(subject), ordering_(ordering), consents_(subject), seen_(ordering.streams()) {}
+
+  /// Holders come in the order of their first touches, one arena after another.
+  void sweep(std::span<Holder> holders) {
+    ClaimSweep claims;
+    std::vector<std::size_t> judged_with(holders.size(), holders.size());
+    std::vector<bool> stays(holders.size());
+    for (std::size_t i = 0; i < holders.size() && !s_.full(); ++i) {
+      if (i > 0 && holders[i].arena != holders[i - 1].arena) claims = {};
+      note_lifetime(holders[i]);
+      claims.claim(holders[i].range, i, [&](std::size_t earlier, Range) -> bool {
+        if (judged_with[earlier] != i) stays[earlier] = judge(holders[earlier], holders[i]);
+        judged_with[earlier] = i;
+        return stays[earlier];
+      });
+    }
+  }
+
+ private:
+  /// The first touch that each stream has in [at, end), and one each for the start and the end.
+  template <class Iterator>
+  void first_of_each_stream(Iterator at, Iterator end, std::vector<const Touch*>& found) {
+    ++pass_;
+    found.clear();
+    for (; at != end; ++at) {
+      const bool is_new = is_real(at->op)
+                              ? std::exchange(seen_[ordering_.stream(at->op)], pass_) != pass_
+                              : found.empty() || found.back()->op != at->op;
+      if (is_new) found.push_back(&*at);
+    }
+  }
+
+  void note_lifetime(Holder& holder) {
+    first_of_each_stream(holder.touches.rbegin(), holder.touches.rend(), holder.last);
+    first_of_each_stream(holder.touches.begin(), holder.touches.end(), first_);
+    finished_.assign(ordering_.streams(), end_op);
+    for (const Touch* touch : first_) {
+      if (!is_real(touch->op)) continue;
+      const std::span<const std::uint32_t> clock = ordering_.clock(touch->op);
+      for (std::size_t s = 0; s < clock.size(); ++s) finished_[s] = std::min(finished_[s], clock[s]);
+    }
+  }
+
+  /// Whether `op` is ordered before every touch of the holder that is claiming.
+  bool precedes_claimant(OpId op) const {
+    if (op == end_op || first_.front()->op == start_op) return false;
+    return op == start_op || ordering_.position(op) < finished_[ordering_.stream(op)];
+  }
+
+  /// Reports any conflict, and returns whether `earlier` is live but excused.
+  bool judge(const Holder& earlier, const Holder& claimant) const {
+    const auto late = std::find_if(earlier.last.begin(), earlier.last.end(),
+                                   [&](const Touch* t) { return !precedes_claimant(t->op); });
+    if (late == earlier.last.end() || s_.full()) return false;
+
+    const OpId op = earlier.touches.back().op;
+    if (op != claimant.touches.front().op || !consents_.mention(op, earlier, claimant)) {
+      const auto early = std::find_if(first_.begin(), first_.end(), [&](const Touch* touch) {
+        return !ordering_.before((*late)->op, touch->op);
+      });
+      report(earlier, claimant, **late, **early);
+      return false;
+    }
+    for (const Touch* touch : earlier.last) {
+      if (touch->op == op || ordering_.before(touch->op, op)) continue;
+      report(earlier, claimant, *touch, claimant.touches.front());
+      return false;
+    }
+    for (const Touch* touch : first_) {
+      if (touch->op == op || ordering_.before(op, touch->op)) continue;
+      report(earlier, claimant, earlier.touches.back(), *touch);
+      return false;
+    }
+    const auto pair = consents_.uncovered(op, earlier, claimant);
+    if (!pair) return true;
+    const auto [input, output] = *pair;
+    report(earlier, claimant, {op, input, Use::read}, {op, output, Use::yield},
+           consents_.explain(op, input, output));
+    return false;
+  }
+
+  std::string why_unordered(OpId late, OpId early) const {
+    if (late == early) {
+      return text("\n  {} needs both at once", s_.op(late));
+    }
+    if (late == end_op) return "\n  it must last until the end";
+    if (early == start_op) return "\n  both are live from the start";
+    if (!ordering_.before(early, late)) return s_.missing_order(late, early);
+    return text("\n  {} runs before {}", s_.op(early), s_.op(late));
+  }
+
+  void report(const Holder& victim, const Holder& intruder, const Touch& late, const Touch& early,
+              const std::string& cause = {}) const {
+    s_.report_touches(
+        Kind::overlap, {late, early},
+        text("{} ({}) can be overwritten by {} (bytes {}..{}) while it is still {}{}{}{}",
+             s_.holder(late), s_.place(victim.arena, victim.range), s_.holder(early),
+             intruder.range.first, intruder.range.end, late.consumes() ? "read" : "needed",
+             s_.line(late), s_.line(early),
+             cause.empty() ? why_unordered(late.op, early.op) : cause));
+  }
+
+  const Subject& s_;
+  const Ordering& ordering_;
+  const Consents consents_;
+  std::vector<std::size_t> seen_;  ///< By stream: the last pass that met it.
+  std::size_t pass_ = 0;
+  // Of the holder that is claiming: its first touch on each stream, and how many ops of each stream
+  // have finished before any of them.
+  std::vector<const Touch*> first_;
+  std::vector<std::uint32_t> finished_;
+};
+
+}  // namespace
+
+void check_overlaps(const Subject& s, const Ordering& ordering, const Groups<Touch>& touches) {
+  std::vector<Holder> holders;
+  const auto add = [&](const std::optional<Placement>& at, Bytes bytes,
+                       std::span<const Touch> its_touches) {
+    if (!at || bytes == 0 || its_touches.empty()) return;
+    holders.push_back({at->arena, {at->offset, at->offset + bytes}, its_touches});
+  };
+  for (TensorId id = 0; id < s.method.tensors.size(); ++id) {
+    if (!s.owners.is_placed(id) || s.owners.is_state(id)) continue;
+    add(s.plan.tensors[id], s.method.tensors[id].bytes, touches[id]);
+  }
+  std::vector<Touch> scratch(s.method.ops.size());
+  for (OpId id = 0; id < s.method.ops.size(); ++id) {
+    scratch[id] = {.op = id, .use = Use::scratch};
+    add(s.plan.scratch[id], s.method.ops[id].scratch_bytes, {&scratch[id], 1});
+  }
+
+  const auto key = [&](const Holder& holder) {
+    const Touch& first = holder.touches.front();
+    return std::tuple(holder.arena, ordering.rank(first.op), first.use);
+  };
+  std::stable_sort(holders.begin(), holders.end(),
+                   [&](const Holder& a, const Holder& b) { return key(a) < key(b); });
+  OverlapRules(s, ordering).sweep(holders);
+}
+
+}  // namespace arenaplan::checker
