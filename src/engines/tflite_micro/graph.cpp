@@ -1,0 +1,198 @@
+#include "engines/tflite_micro/graph.h"
+
+#include <map>
+#include <unordered_set>
+#include <utility>
+
+#include "core/text.h"
+#include "core/try.h"
+#include "engines/tflite_micro/kernels.h"
+
+namespace arenaplan::tflite_micro {
+namespace {
+
+bool is_variable(const Program& program, TensorId id) {
+  const std::vector<ModelTensor>& tensors = program.model.tensors;
+  return id < tensors.size() && tensors[id].storage == Storage::variable;
+}
+
+/// Whether it is in the head, with a lifetime that the file tells.
+bool is_activation(const Program& program, TensorId id) {
+  const ModelTensor& tensor = program.model.tensors[id];
+  return tensor.storage == Storage::head && tensor.bytes() > 0 && !program.schedule.doubted[id];
+}
+
+std::vector<TensorSpec> make_tensors(const Program& program) {
+  std::vector<TensorSpec> specs;
+  std::unordered_set<std::string> names;
+  const auto add = [&](std::string name) -> TensorSpec& {
+    const auto id = static_cast<TensorId>(specs.size());
+    while (!names.insert(name).second) name += text("#{}", id);
+    return specs.emplace_back(
+        TensorSpec{std::move(name), arena_bytes(program, id), arena_alignment});
+  };
+  for (TensorId id = 0; id < program.model.tensors.size(); ++id) {
+    const ModelTensor& tensor = program.model.tensors[id];
+    TensorSpec& spec = add(tensor.name);
+    if (tensor.storage == Storage::constant) spec.role = Role::constant;
+    if (tensor.storage == Storage::variable) spec.role = Role::state;
+    spec.external = tensor.storage != Storage::constant && !is_activation(program, id);
+  }
+  for (const Scratch& scratch : program.schedule.scratch) add(scratch.name);
+
+  const Subgraph& main = program.model.subgraphs[0];
+  for (const TensorId id : main.inputs) {
+    if (specs[id].role != Role::temporary) continue;
+    specs[id].role = Role::input;
+    specs[id].overwritable = true;
+  }
+  for (const TensorId id : main.outputs) {
+    if (specs[id].role == Role::temporary) specs[id].role = Role::output;
+    specs[id].overwritable = false;
+  }
+  return specs;
+}
+
+/// Finds, a step at a time, the order that data alone does not give.
+class EffectOrder {
+ public:
+  explicit EffectOrder(const Program& program) : program_(program) {}
+
+  /// The earlier steps that this one must follow.
+  std::vector<OpId> after(OpId id) {
+    const Step& step = program_.schedule.steps[id];
+    const std::optional<std::vector<std::string>> states = states_of(step);
+    std::vector<OpId> earlier;
+    if (barrier_) earlier.push_back(*barrier_);
+    if (step.is_barrier || !states) {
+      for (OpId other = barrier_ ? *barrier_ + 1 : 0; other < id; ++other) earlier.push_back(other);
+      barrier_ = id;
+      return earlier;
+    }
+    for (const std::string& state : *states) {
+      const auto [last, is_first] = last_user_.try_emplace(state, id);
+      if (last->second != id) earlier.push_back(std::exchange(last->second, id));
+    }
+    return earlier;
+  }
+
+ private:
+  /// The variables that it may read or change. Empty if that could be any.
+  std::optional<std::vector<std::string>> states_of(const Step& step) {
+    if (!step.place) return std::nullopt;
+    const Operator& op = program_.operator_at(*step.place);
+    std::vector<std::string> states;
+    for (const std::vector<TensorId>* const tensors : {&step.reads, &step.writes}) {
+      for (const TensorId id : *tensors) {
+        if (is_variable(program_, id)) states.push_back(text("tensor {}", id));
+      }
+    }
+    if (op.code == Opcode::var_handle && !op.outputs.empty()) {
+      resources_[op.outputs[0]] = "resource " + op.options.resource;
+    }
+    if (op.code == Opcode::read_variable || op.code == Opcode::assign_variable) {
+      const auto resource = resources_.find(op.inputs.empty() ? absent : op.inputs[0]);
+      if (resource == resources_.end()) return std::nullopt;
+      states.push_back(resource->second);
+    }
+    return states;
+  }
+
+  const Program& program_;
+  std::optional<OpId> barrier_;
+  std::map<TensorId, std::string> resources_;  ///< By handle.
+  std::map<std::string, OpId> last_user_;
+};
+
+std::vector<Op> make_ops(const Program& program) {
+  std::vector<Op> ops;
+  EffectOrder effects(program);
+  for (const Step& step : program.schedule.steps) {
+    Op op{.name = step.name, .inputs = step.reads, .after = effects.after(ops.size())};
+    for (const TensorId id : step.writes) {
+      (is_variable(program, id) ? op.mutates : op.outputs).push_back(id);
+    }
+    ops.push_back(std::move(op));
+  }
+  return ops;
+}
+
+std::optional<Violation> find_homeless_variable(const Program& program, const OfflinePlan& plan) {
+  for (const auto [variable, entry] : misread_entries(program.model)) {
+    if (plan.offsets[variable] != online || plan.offsets[entry] == online) continue;
+    const std::string& name = program.model.tensors[variable].name;
+    return Violation{
+        .kind = Violation::Kind::missing_tensor,
+        .method = Method().name,
+        .tensors = {name},
+        .message = text("the variable {} gets no memory\n"
+                        "  the runtime looks for it at entry {} of the plan, which must be -1",
+                        quoted_name(name), entry)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Graph to_graph(const Program& program) {
+  Graph graph;
+  graph.methods.push_back({.tensors = make_tensors(program), .ops = make_ops(program)});
+  return graph;
+}
+
+std::vector<Copy> find_copies(const Program& program) {
+  std::vector<Copy> copies;
+  for (const Step& step : program.schedule.steps) {
+    if (!step.place) continue;
+    const Operator& op = program.operator_at(*step.place);
+    if (copies_its_input(program.model, op) && is_activation(program, op.inputs[0]) &&
+        is_activation(program, op.outputs[0])) {
+      copies.push_back({op.inputs[0], op.outputs[0]});
+    }
+  }
+  return copies;
+}
+
+void make_view(Graph& graph, Copy copy) {
+  graph.methods[0].tensors[copy.output].alias = Alias{Alias::Kind::view, copy.input};
+}
+
+Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan) {
+  Graph graph = to_graph(program);
+  ARENAPLAN_TRY(validate(plan, graph));
+  const std::vector<std::optional<Placement>>& places = plan.methods[0].tensors;
+  for (const Copy copy : find_copies(program)) {
+    if (places[copy.input] && places[copy.input] == places[copy.output]) make_view(graph, copy);
+  }
+  for (TensorId id = 0; id < places.size(); ++id) {
+    if (is_variable(program, id) && places[id]) graph.methods[0].tensors[id].external = false;
+  }
+  return check(std::move(graph), std::move(plan));
+}
+
+Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& offline,
+                                   const Layout& layout) {
+  ARENAPLAN_TRY(require_addressable(layout));
+  if (std::optional<Violation> homeless = find_homeless_variable(program, offline)) {
+    return Verdict<CheckedPlan>{std::nullopt, {*std::move(homeless)}};
+  }
+  MethodPlan method{.order = layout.order};
+  method.scratch.resize(layout.order.size());
+  method.tensors.resize(layout.offsets.size());
+  for (TensorId id = 0; id < layout.offsets.size(); ++id) {
+    if (layout.offsets[id] && !program.schedule.doubted[id]) {
+      method.tensors[id] = Placement{0, *layout.offsets[id]};
+    }
+  }
+  return prove(program, Plan{{Arena{Device{}, layout.head_bytes, arena_alignment}}, {method}});
+}
+
+std::vector<std::optional<Bytes>> offsets_of(const Plan& plan) {
+  std::vector<std::optional<Bytes>> offsets;
+  for (const std::optional<Placement>& place : plan.methods[0].tensors) {
+    offsets.push_back(place ? std::optional(place->offset) : std::nullopt);
+  }
+  return offsets;
+}
+
+}  // namespace arenaplan::tflite_micro

@@ -1,0 +1,37 @@
+#pragma once
+
+// A model in the terms of the planner and the checker.
+
+#include <optional>
+#include <vector>
+
+#include "arenaplan/check/check.h"
+#include "arenaplan/model/graph.h"
+#include "engines/tflite_micro/layout.h"
+#include "engines/tflite_micro/schedule.h"
+
+namespace arenaplan::tflite_micro {
+
+/// A tensor for each TensorId and an op for each step, with no aliases and the variables outside.
+Graph to_graph(const Program& program);
+
+/// The views that any kernels allow: `output` is a copy of `input`, so it may be the same bytes.
+struct Copy {
+  TensorId input = 0;
+  TensorId output = 0;
+};
+std::vector<Copy> find_copies(const Program& program);
+void make_view(Graph& graph, Copy copy);
+
+/// Runs the checker. A copy that the plan puts on its input is a view, and a variable that the plan
+/// places is state in the arena.
+Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan);
+
+/// The same for what the runtime makes of an offline plan.
+Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& offline,
+                                   const Layout& layout);
+
+/// The offsets of a plan with one method and one arena, by TensorId.
+std::vector<std::optional<Bytes>> offsets_of(const Plan& plan);
+
+}  // namespace arenaplan::tflite_micro

@@ -1,0 +1,219 @@
+#include "arenaplan/engines/tflite_micro/plan_model.h"
+
+#include <algorithm>
+#include <chrono>
+#include <set>
+#include <utility>
+
+#include "arenaplan/engines/tflite_micro/check_model.h"
+#include "core/text.h"
+#include "core/try.h"
+#include "engines/tflite_micro/graph.h"
+#include "engines/tflite_micro/kernels.h"
+#include "engines/tflite_micro/layout.h"
+#include "engines/tflite_micro/write.h"
+
+namespace arenaplan::tflite_micro {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// One way of putting the model to the planner.
+struct Recipe {
+  bool reorder = false;
+  bool views = false;
+  /// Reserves each operator's scratch in one piece. The runtime ignores where we put scratch, and
+  /// is sure to find room for all of it only then.
+  bool joined_scratch = false;
+};
+
+struct Candidate {
+  OfflinePlan offline;
+  Layout layout;
+};
+
+bool is_reordered(const std::vector<OpId>& order) {
+  return !std::is_sorted(order.begin(), order.end());
+}
+
+/// Returns whether any operator asks more than once.
+bool join_scratch(const Program& program, Graph& graph) {
+  const std::vector<Scratch>& scratch = program.schedule.scratch;
+  TensorSpec* const specs = graph.methods[0].tensors.data() + program.model.tensors.size();
+  bool joined = false;
+  for (std::size_t index = 1; index < scratch.size(); ++index) {
+    if (scratch[index].step != scratch[index - 1].step) continue;
+    specs[index].bytes += std::exchange(specs[index - 1].bytes, 0);
+    joined = true;
+  }
+  return joined;
+}
+
+/// Looks for the smallest head that the runtime will really report. Of equal ones it takes the one
+/// that changes and assumes least.
+class Search {
+ public:
+  Search(const Program& program, const PlanOptions& options)
+      : program_(program), options_(options), copies_(find_copies(program)) {}
+
+  Result<Candidate> run() {
+    const Recipe freest = {.reorder = !options_.keep_order, .views = !copies_.empty()};
+    ARENAPLAN_ASSIGN(Candidate freest_result, attempt(freest));
+    Candidate best = stock_placement();
+    for (const Recipe& recipe : other_recipes(freest, freest_result)) {
+      if (best.layout.head_bytes <= lower_bound_ || must_stop(freest_result) || must_stop(best)) break;
+      ARENAPLAN_ASSIGN(Candidate candidate, attempt(recipe));
+      if (candidate.layout.head_bytes < best.layout.head_bytes) best = std::move(candidate);
+    }
+    return freest_result.layout.head_bytes < best.layout.head_bytes ? freest_result : best;
+  }
+
+  Bytes lower_bound() const { return lower_bound_; }
+
+ private:
+  Candidate evaluate(std::vector<OpId> order,
+                     const std::vector<std::optional<Bytes>>& offsets) const {
+    OfflinePlan offline = to_offline_plan(program_, std::move(order), offsets);
+    Layout layout = lay_out(program_, offline);
+    return {std::move(offline), std::move(layout)};
+  }
+
+  /// The stock planner's own addresses, so that no result is worse than having no plan.
+  Candidate stock_placement() const {
+    OfflinePlan open = plan_in_file(program_);
+    std::fill(open.offsets.begin(), open.offsets.end(), online);
+    return evaluate(open.order, lay_out(program_, open).offsets);
+  }
+
+  /// Plainest first, leaving out those that cannot differ from another.
+  std::vector<Recipe> other_recipes(const Recipe& freest, const Candidate& result) const {
+    const bool order_matters = is_reordered(result.offline.order);
+    Graph graph = to_graph(program_);
+    const bool joining_matters = join_scratch(program_, graph);
+    std::vector<Recipe> recipes;
+    for (const bool reorder : {false, true}) {
+      for (const bool views : {false, true}) {
+        if ((reorder && !order_matters) || (views && !freest.views)) continue;
+        if (reorder != order_matters || views != freest.views) recipes.push_back({reorder, views});
+        if (joining_matters) recipes.push_back({reorder, views, /*joined_scratch=*/true});
+      }
+    }
+    return recipes;
+  }
+
+  Result<Candidate> attempt(const Recipe& recipe) {
+    Graph graph = to_graph(program_);
+    if (recipe.views) {
+      for (const Copy copy : copies_) make_view(graph, copy);
+    }
+    if (recipe.joined_scratch) join_scratch(program_, graph);
+    PlanOptions options = options_;
+    options.keep_order = !recipe.reorder;
+    // Half, so that the recipes after this one get their turn.
+    if (options.effort.time_limit) options.effort.time_limit = std::max(seconds_left() / 2, 0.0);
+
+    ARENAPLAN_ASSIGN(const Planned planned, plan(graph, options));
+    lower_bound_ = std::min(lower_bound_, planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0]);
+    return evaluate(planned.plan.methods[0].order, offsets_of(planned.plan));
+  }
+
+  double seconds_left() const {
+    return *options_.effort.time_limit - std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+  bool must_stop(const Candidate& found) const {
+    const std::optional<Bytes> capacity = options_.capacity.of(Device{});
+    const Effort& effort = options_.effort;
+    return (capacity && found.layout.head_bytes <= *capacity) ||
+           (effort.time_limit && seconds_left() <= 0) ||
+           (effort.should_stop && effort.should_stop());
+  }
+
+  const Program& program_;
+  const PlanOptions& options_;
+  std::vector<Copy> copies_;
+  Clock::time_point start_ = Clock::now();
+  Bytes lower_bound_ = max_bytes;
+};
+
+/// The head, less the variables in it, which a new plan would only move to the tail.
+Bytes bytes_to_beat(const Program& program, const Layout& layout) {
+  Bytes bytes = layout.head_bytes;
+  for (TensorId id = 0; id < program.model.tensors.size(); ++id) {
+    if (program.model.tensors[id].storage == Storage::variable && layout.offsets[id]) {
+      bytes -= arena_bytes(program, id);
+    }
+  }
+  return bytes;
+}
+
+std::vector<std::string> notes_on_scratch(const Program& program) {
+  std::set<std::string> unknown;
+  for (const Step& step : program.schedule.steps) {
+    if (!step.place || scratch_is_known(program.operator_at(*step.place))) continue;
+    unknown.insert("the operator " + quoted_name(program.operator_at(*step.place).custom_name));
+  }
+  if (program.model.has_compressed_weights) unknown.insert("decompressing the weights");
+  std::vector<std::string> notes;
+  notes.reserve(unknown.size());
+  for (const std::string& what : unknown) {
+    notes.push_back(text("the sizes leave out any scratch that {} asks for", what));
+  }
+  return notes;
+}
+
+/// Writes the model, and proves the bytes that were written as if they were a stranger's.
+Result<std::string> write_and_prove(std::string_view file, const Program& program,
+                                    const CheckedPlan& plan) {
+  ARENAPLAN_ASSIGN(std::string written, write_model(file, program, plan));
+  const Result<ModelVerdict> again = check_model(written);
+  if (again && again->verdict.checked && again->unproved.empty() &&
+      again->head_bytes == plan.plan().arenas[0].bytes) {
+    return written;
+  }
+  return invalid("the model does not read back as it was planned: its tables overlap one another");
+}
+
+}  // namespace
+
+Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& options) {
+  ARENAPLAN_ASSIGN(const Program program, read_program(file));
+  const OfflinePlan old_plan = plan_in_file(program);
+  const Layout old_layout = lay_out(program, old_plan);
+  const Bytes baseline = old_layout.head_bytes;
+  Result<CheckedPlan> old_proof = require_safe(prove(program, old_plan, old_layout));
+  std::vector<std::string> notes = notes_on_scratch(program);
+
+  const auto unchanged = [&](Bytes lower_bound) {
+    return PlannedModel{*old_proof, std::string(file),          baseline, lower_bound, baseline,
+                        false,      program.schedule.unproved, notes};
+  };
+  if (!program.schedule.unproved.empty()) {
+    if (!old_proof) return std::move(old_proof).error();
+    return unchanged(0);
+  }
+
+  Search search(program, options);
+  ARENAPLAN_ASSIGN(const Candidate best, search.run());
+  const Bytes head = best.layout.head_bytes;
+  if (program.model.has_plan && old_proof && bytes_to_beat(program, old_layout) <= head) {
+    return unchanged(std::min(search.lower_bound(), baseline));
+  }
+  if (program.model.has_plan && !old_proof) {
+    const std::string& why = old_proof.error().message;
+    notes.push_back("the model's own plan was unsafe, and is replaced: " +
+                    why.substr(0, why.find('\n')));
+  }
+
+  ARENAPLAN_ASSIGN(const CheckedPlan proof, require_safe(prove(program, best.offline, best.layout)));
+  ARENAPLAN_ASSIGN(std::string written, write_and_prove(file, program, proof));
+  return PlannedModel{.plan = proof,
+                      .file = std::move(written),
+                      .head_bytes = head,
+                      .lower_bound = std::min(search.lower_bound(), head),
+                      .baseline_bytes = baseline,
+                      .reordered = is_reordered(best.offline.order),
+                      .notes = std::move(notes)};
+}
+
+}  // namespace arenaplan::tflite_micro

@@ -1,0 +1,69 @@
+#pragma once
+
+// The FlatBuffers side of a .tflite file, which only the reader and the writer see.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "arenaplan/core/result.h"
+#include "engines/tflite_micro/model.h"
+#include "tflite_generated.h"
+
+namespace arenaplan::tflite_micro {
+
+inline constexpr std::string_view plan_metadata_name = "OfflineMemoryAllocation";
+/// An offline plan is int32 words: a version, the subgraph count, the tensor count, the offsets.
+inline constexpr std::size_t plan_header_words = 3;
+
+/// A file in which FlatBuffers' verifier has found every table and vector of our schema to lie.
+/// The indices and sizes inside them are still unchecked.
+class VerifiedFile {
+ public:
+  /// Borrows `file`, or copies it if it is not aligned for reading in place.
+  static Result<VerifiedFile> open(std::string_view file);
+
+  const wire::Root& root() const { return *wire::GetRoot(start()); }
+
+  /// How far into the file an object of it lies.
+  std::size_t position(const void* object) const {
+    return static_cast<const std::uint8_t*>(object) - start();
+  }
+
+  /// An operator's options as `Options`. Null if they are missing, of another type or damaged.
+  template <class Options>
+  const Options* options(const wire::Operator& op, std::uint8_t type) const {
+    if (op.options_type() != type || op.options() == nullptr) return nullptr;
+    const auto* const table = reinterpret_cast<const Options*>(op.options());
+    flatbuffers::Verifier verifier(start(), file_.size());
+    return table->Verify(verifier) ? table : nullptr;
+  }
+
+ private:
+  const std::uint8_t* start() const {
+    return copy_.empty() ? reinterpret_cast<const std::uint8_t*>(file_.data()) : copy_.data();
+  }
+
+  std::string_view file_;
+  std::vector<std::uint8_t> copy_;
+};
+
+/// A vector that is left out of the file is empty.
+template <class T>
+std::uint32_t count(const flatbuffers::Vector<T>* vector) {
+  return vector == nullptr ? 0 : vector->size();
+}
+
+inline std::string_view view(const flatbuffers::String* string) {
+  return string == nullptr ? std::string_view() : std::string_view(string->c_str(), string->size());
+}
+
+/// The error for an index that is not below `size`, such as "buffer 9 does not exist: there are 4".
+Error no_such(std::string_view what, std::int64_t index, std::size_t size);
+
+/// The options of `source`, whose code and custom name `op` already has.
+Result<OperatorOptions> read_options(const VerifiedFile& file, const wire::Operator& source,
+                                     const Operator& op);
+
+}  // namespace arenaplan::tflite_micro
