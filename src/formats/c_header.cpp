@@ -1,0 +1,230 @@
+#include "arenaplan/formats/c_header.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/text.h"
+#include "formats/plan_table_text.h"
+#include "formats/table_plan.h"
+
+// A name from the user's file reaches the header in two ways only, identifier() and literal(), and
+// never stands in a comment.
+
+namespace arenaplan {
+namespace {
+
+constexpr std::size_t longest_identifier = 120;
+constexpr std::size_t longest_c99_string = 4095;
+
+/// Capitals and digits, with single underscores between them. It may be empty.
+std::string identifier(std::string_view name) {
+  std::string result;
+  for (const char c : name.substr(0, longest_identifier)) {
+    if (c >= 'a' && c <= 'z') {
+      result += static_cast<char>(c - 'a' + 'A');
+    } else if ((c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9')) {
+      result += c;
+    } else if (static_cast<unsigned char>(c) >= 0x80) {
+      result += text("{:02X}", static_cast<unsigned char>(c));
+    } else if (!result.empty() && result.back() != '_') {
+      result += '_';
+    }
+  }
+  if (result.ends_with('_')) result.pop_back();
+  return result;
+}
+
+std::string macro_prefix(std::string_view given) {
+  const std::string name = identifier(given);
+  if (name.empty()) return "PLAN";
+  const bool usable = name.front() > '9' && name != "ARENAPLAN";
+  return usable ? name : "PLAN_" + name;
+}
+
+std::string lower_case(std::string name) {
+  for (char& c : name) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return name;
+}
+
+std::string octal(char c) { return text("\\{:03o}", static_cast<unsigned char>(c)); }
+
+std::uint32_t fnv1a(std::string_view bytes) {
+  std::uint32_t hash = 2166136261;
+  for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619;
+  return hash;
+}
+
+std::int64_t arena_or_none(const std::optional<Placement>& placement) {
+  return placement ? std::int64_t{placement->arena} : -1;
+}
+
+class HeaderWriter {
+ public:
+  explicit HeaderWriter(std::string_view prefix)
+      : macro_prefix_(macro_prefix(prefix)), data_prefix_(lower_case(macro_prefix_)) {}
+
+  std::string write(const Graph& graph, const Plan& plan) {
+    const std::string arenas = add_arenas(plan.arenas);
+    std::string method_rows;
+    for (std::size_t i = 0; i < graph.methods.size(); ++i) {
+      method_rows += add_method(i, graph.methods[i], plan.methods[i]);
+    }
+    const std::string methods = add_array("arenaplan_table_method", "methods", method_rows);
+    data_ += "#if defined(__GNUC__)\n__attribute__((unused))\n#endif\n";
+    data_ += text("static const arenaplan_table {}_table = {{{}, {}, {}, {}}};\n", data_prefix_,
+                  plan.arenas.size(), arenas, graph.methods.size(), methods);
+
+    // With the content in the guard, a second plan under one prefix is an error and not ignored.
+    const std::string guard = text("{}_H_{:08X}", macro_prefix_, fnv1a(data_));
+    return text(
+        "/* A memory plan, written by arenaplan and proved safe. Sizes and offsets are in bytes.\n"
+        "   It holds only while each stream runs its ops in the table's order. Do not edit. */\n\n"
+        "#ifndef {0}\n#define {0}\n\n{1}\n{2}\n{3}\n#endif\n",
+        guard, macros_, plan_table_declarations, data_);
+  }
+
+ private:
+  std::string add_arenas(const std::vector<Arena>& arenas) {
+    define("ARENA", "COUNT", std::ssize(arenas));
+    std::string rows;
+    for (const Arena& arena : arenas) {
+      const std::string stem = unique_stem(text("ARENA_{}", &arena - arenas.data()));
+      define(stem, "BYTES", arena.bytes);
+      define(stem, "ALIGNMENT", arena.alignment);
+      rows += text("  {{{}, {}, {}, {}}},\n", literal(arena.device.type), arena.device.index,
+                   arena.bytes, arena.alignment);
+    }
+    return add_array("arenaplan_table_arena", "arenas", rows);
+  }
+
+  /// Returns the method's own row.
+  std::string add_method(std::size_t index, const Method& method, const MethodPlan& plan) {
+    const std::string name = identifier(method.name);
+    const std::string stem = unique_stem(name.empty() ? "METHOD" : name);
+    macros_ += '\n';
+    define(stem, "INDEX", static_cast<std::int64_t>(index));
+
+    std::string tensor_rows;
+    for (TensorId id = 0; id < method.tensors.size(); ++id) {
+      define_tensor(stem, id, method.tensors[id], plan.tensors[id]);
+      tensor_rows += tensor_row(method.tensors[id], plan.tensors[id]);
+    }
+    std::string op_rows;
+    for (OpId id = 0; id < method.ops.size(); ++id) {
+      const Op& op = method.ops[id];
+      const std::string op_name = literal(op.name);
+      op_rows += text("  {{{}, {}, {}, {}, {}}},\n", op_name, literal(op.stream),
+                      arena_or_none(plan.scratch[id]),
+                      plan.scratch[id].value_or(Placement()).offset, op.scratch_bytes);
+    }
+    const auto tensors = add_array("arenaplan_table_tensor", text("tensors_{}", index), tensor_rows);
+    const auto ops = add_array("arenaplan_table_op", text("ops_{}", index), op_rows);
+    const auto order = add_array("uint32_t", text("order_{}", index), list_rows(plan.order));
+    return text("  {{{}, {}, {}, {}, {}, {}}},\n", literal(method.name), method.tensors.size(),
+                tensors, method.ops.size(), ops, order);
+  }
+
+  void define_tensor(const std::string& method, TensorId id, const TensorSpec& tensor,
+                     const std::optional<Placement>& placement) {
+    const std::string name = identifier(tensor.name);
+    const std::string stem = unique_stem(text("{}_{}", method, name.empty() ? "TENSOR" : name));
+    define(stem, "INDEX", id);
+    define(stem, "BYTES", tensor.bytes);
+    if (!placement) return;
+    define(stem, "ARENA", placement->arena);
+    define(stem, "OFFSET", placement->offset);
+  }
+
+  std::string tensor_row(const TensorSpec& tensor, const std::optional<Placement>& placement) {
+    const DType dtype = tensor.dtype.value_or(DType{DType::Kind::signed_integer, 0});
+    const std::string shape = shared_array("int64_t", "shape", list_rows(tensor.shape));
+    return text("  {{{}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", literal(tensor.name),
+                arena_or_none(placement), placement.value_or(Placement()).offset, tensor.bytes,
+                tensor.role == Role::state ? 1 : 0, static_cast<int>(dtype.kind),
+                static_cast<int>(dtype.bits), tensor.shape.size(), shape);
+  }
+
+  template <class Value>
+  static std::string list_rows(const std::vector<Value>& values) {
+    constexpr std::size_t in_a_row = 12;
+    std::string rows;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const bool ends_row = (i + 1) % in_a_row == 0 || i + 1 == values.size();
+      rows += text("{}{},{}", i % in_a_row == 0 ? "  " : " ", values[i], ends_row ? "\n" : "");
+    }
+    return rows;
+  }
+
+  std::string literal(std::string_view name) {
+    if (name.size() > longest_c99_string) {
+      std::vector<std::string> characters;
+      for (const char c : name) characters.push_back(text("'{}'", octal(c)));
+      characters.emplace_back("0");
+      return shared_array("char", "name", list_rows(characters));
+    }
+    std::string result = "\"";
+    for (const char c : name) {
+      // A question mark could start a trigraph.
+      const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
+      result += plain ? std::string(1, c) : octal(c);
+    }
+    return result + '"';
+  }
+
+  /// Returns a pointer to it, which is null if there are no rows: C has no empty arrays.
+  std::string add_array(std::string_view type, std::string_view name, const std::string& rows) {
+    if (rows.empty()) return "0";
+    data_ += text("static const {} {}_{}[] = {{\n{}}};\n\n", type, data_prefix_, name, rows);
+    return text("{}_{}", data_prefix_, name);
+  }
+
+  /// The same, but equal arrays are written once.
+  std::string shared_array(std::string_view type, std::string_view kind, const std::string& rows) {
+    std::string& pointer = shared_arrays_[rows];
+    if (pointer.empty()) pointer = add_array(type, text("{}_{}", kind, shared_arrays_.size()), rows);
+    return pointer;
+  }
+
+  /// Every suffix is one word, so distinct stems give distinct macros.
+  std::string unique_stem(const std::string& wanted) {
+    std::size_t& uses = stems_[wanted];
+    if (++uses == 1) return wanted;
+    while (!stems_.emplace(text("{}_{}", wanted, uses), 1).second) ++uses;
+    return text("{}_{}", wanted, uses);
+  }
+
+  void define(std::string_view stem, std::string_view suffix, std::int64_t value) {
+    macros_ += text("#define {}_{}_{} {}\n", macro_prefix_, stem, suffix, value);
+  }
+
+  std::string macro_prefix_;
+  std::string data_prefix_;
+  std::string macros_;
+  std::string data_;
+  std::unordered_map<std::string, std::size_t> stems_;
+  std::unordered_map<std::string, std::string> shared_arrays_;
+};
+
+}  // namespace
+
+std::string write_c_header(const CheckedPlan& checked, std::string_view prefix) {
+  return HeaderWriter(prefix).write(checked.graph(), checked.plan());
+}
+
+std::string write_c_header(const CheckedPacking& checked, std::string_view prefix) {
+  const Problem& problem = checked.problem();
+  Graph graph;
+  Plan plan{.arenas = {arena_of(checked)}};
+  auto& tensors = graph.methods.emplace_back().tensors;
+  auto& placements = plan.methods.emplace_back().tensors;
+  tensors.reserve(problem.buffers.size());
+  for (BufferId id = 0; id < problem.buffers.size(); ++id) {
+    tensors.push_back({.name = problem.name(id), .bytes = problem.buffers[id].size});
+    placements.emplace_back(Placement{0, checked.offsets()[id]});
+  }
+  return HeaderWriter(prefix).write(graph, plan);
+}
+
+}  // namespace arenaplan

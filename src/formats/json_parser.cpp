@@ -1,0 +1,126 @@
+// The only file of this layer that includes nlohmann/json, which is slow to compile.
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "core/text.h"
+#include "formats/encoding.h"
+#include "formats/json_reader.h"
+
+namespace arenaplan {
+namespace {
+
+using Type = JsonDocument::Type;
+
+Error syntax_error(std::string_view content, std::size_t at, std::string_view cause) {
+  std::size_t line = 1;
+  std::size_t column = 1;
+  for (std::size_t i = 0; i < std::min(at, content.size()); ++i) {
+    const char c = content[i];
+    if (c == '\n' || (c == '\r' && content.substr(i + 1, 1) != "\n")) {
+      ++line;
+      column = 1;
+    } else if ((static_cast<unsigned char>(c) & 0xc0) != 0x80) {
+      ++column;
+    }
+  }
+  return invalid("line {}, column {}: not valid JSON: {}", line, column, printable(cause));
+}
+
+/// The library's message, without its error number and its own idea of the place.
+std::string_view cause_in(std::string_view message) {
+  for (const std::string_view lead : {" - ", "] "}) {
+    const std::size_t found = message.find(lead);
+    if (found != std::string_view::npos) return message.substr(found + lead.size());
+  }
+  return message;
+}
+
+/// The events of nlohmann's SAX parser, which does not recurse.
+class Builder {
+ public:
+  explicit Builder(std::string_view content) : content_(content) {}
+
+  bool null() { return add(Type::null, 0); }
+  bool boolean(bool value) { return add(Type::boolean, value ? 1 : 0); }
+  bool number_integer(std::int64_t value) { return add(Type::integer, value); }
+  bool number_unsigned(std::uint64_t value) {
+    if (value > std::numeric_limits<std::int64_t>::max()) {
+      return add_text(Type::other_number, std::to_string(value));
+    }
+    return add(Type::integer, static_cast<std::int64_t>(value));
+  }
+  bool number_float(double /*rounded*/, const std::string& spelling) {
+    return add_text(Type::other_number, spelling);
+  }
+  bool string(const std::string& value) { return add_text(Type::string, value); }
+  bool key(const std::string& value) { return add_text(Type::string, value); }
+  static bool binary(const nlohmann::json::binary_t& /*never in text*/) { return false; }
+  bool start_object(std::size_t /*unknown size*/) { return open(Type::object); }
+  bool start_array(std::size_t /*unknown size*/) { return open(Type::list); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+
+  bool parse_error(std::size_t read, const std::string& /*token*/, const std::exception& what) {
+    const bool cut_short = read > content_.size();
+    error = syntax_error(content_, std::max<std::size_t>(read, 1) - 1,
+                         cut_short ? "unexpected end of the file" : cause_in(what.what()));
+    return false;
+  }
+
+  JsonDocument document;
+  Error error;
+
+ private:
+  bool add(Type type, std::int64_t value, std::size_t size = 0) {
+    document.nodes.push_back({type, static_cast<std::uint32_t>(size), value});
+    return true;
+  }
+
+  bool add_text(Type type, const std::string& characters) {
+    add(type, std::ssize(document.texts), characters.size());
+    document.texts += characters;
+    return true;
+  }
+
+  bool open(Type type) {
+    if (open_.size() == max_json_depth) {
+      error = make_error(ErrorCode::unsupported,
+                         "lists and objects are nested too deep: the limit is {} levels",
+                         max_json_depth);
+      return false;
+    }
+    open_.push_back(document.nodes.size());
+    return add(type, 0);
+  }
+
+  bool close() {
+    const std::size_t inside = document.nodes.size() - open_.back() - 1;
+    document.nodes[open_.back()].size = static_cast<std::uint32_t>(inside);
+    open_.pop_back();
+    return true;
+  }
+
+  std::string_view content_;
+  std::vector<std::size_t> open_;
+};
+
+}  // namespace
+
+Result<JsonDocument> parse_json(std::string_view content) {
+  std::string storage;
+  ARENAPLAN_ASSIGN(content, decode_text(content, storage));
+  if (content.size() > std::numeric_limits<std::uint32_t>::max()) {
+    return make_error(ErrorCode::unsupported, "the JSON is too large: the limit is 4 GiB");
+  }
+  // The parser would take it for the end, and so miss whatever follows.
+  if (const std::size_t zero = content.find('\0'); zero != std::string_view::npos) {
+    return syntax_error(content, zero, "a zero byte");
+  }
+  Builder builder(content);
+  if (!nlohmann::json::sax_parse(content.begin(), content.end(), &builder)) return builder.error;
+  return std::move(builder.document);
+}
+
+}  // namespace arenaplan

@@ -1,0 +1,100 @@
+#pragma once
+
+// A parsed JSON file whose values can say where they are. It is one flat list, which takes a
+// fraction of the memory of nlohmann's tree, keeps the order of keys, and shows duplicates.
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "arenaplan/core/bytes.h"
+#include "arenaplan/core/device.h"
+#include "arenaplan/core/result.h"
+#include "core/try.h"
+#include "formats/name_index.h"
+
+namespace arenaplan {
+
+inline constexpr std::size_t max_json_depth = 64;
+
+struct JsonDocument {
+  enum class Type : std::uint8_t { null, boolean, integer, other_number, string, list, object };
+
+  /// A list is followed by its items, and an object by a string and a value for each member.
+  struct Node {
+    Type type = Type::null;
+    std::uint32_t size = 0;  ///< Of its text, or how many nodes lie inside it.
+    std::int64_t value = 0;  ///< Or where its text starts in `texts`.
+  };
+
+  std::deque<Node> nodes;
+  std::string texts;
+};
+
+/// Takes UTF-8, UTF-16 or UTF-32. A syntax error has its line and column.
+Result<JsonDocument> parse_json(std::string_view content);
+
+/// A view of one value of a document, or of a key that is absent. Every error starts with the
+/// place, as in `methods[0].tensors[3] ('x').bytes`, and asking an absent key for anything is one.
+class JsonValue {
+ public:
+  explicit JsonValue(const JsonDocument& document) : document_(&document) {}
+
+  /// False for an absent key, and for null.
+  explicit operator bool() const;
+
+  /// `key` must outlive the result.
+  JsonValue operator[](std::string_view key) const;
+
+  /// That this is an object with no key but these, and none twice.
+  Result<void> expect_keys(std::span<const std::string_view> keys) const;
+
+  /// That this is an object whose `key` gives a version of the format that can be read.
+  Result<void> expect_version(std::string_view key, std::string_view format) const;
+
+  Result<std::vector<JsonValue>> as_list() const;
+  Result<std::vector<std::pair<std::string_view, JsonValue>>> as_members() const;
+  Result<std::string> as_string() const;
+  Result<bool> as_bool() const;
+  Result<std::int64_t> as_integer() const;  ///< Within ± max_bytes.
+  Result<Bytes> as_size() const;            ///< From 0 to max_bytes.
+  Result<Bytes> as_alignment() const;
+  Result<Device> as_device() const;
+  Result<NameIndex::Id> as_id(const NameIndex& names, std::string_view noun) const;
+  Result<std::vector<NameIndex::Id>> as_ids(const NameIndex& names, std::string_view noun) const;
+
+  /// Sets `target` from one of the above, unless the value is absent.
+  template <class Target, class Value>
+  Result<void> read_if_present(Target& target, Result<Value> (JsonValue::*as)() const) const {
+    if (!*this) return {};
+    ARENAPLAN_ASSIGN(target, (this->*as)());
+    return {};
+  }
+
+  /// It takes time to find the place, so make an error only to return it.
+  Error error(std::string_view cause) const;
+
+ private:
+  using Type = JsonDocument::Type;
+
+  JsonValue(const JsonDocument* document, std::size_t index) : document_(document), index_(index) {}
+
+  const JsonDocument::Node& node() const { return document_->nodes[index_]; }
+  JsonValue at(std::size_t index) const { return {document_, index}; }
+  bool is(Type type) const { return absent_key_.empty() && node().type == type; }
+  std::string_view characters() const;
+  std::size_t end() const;
+  std::string place() const;
+  Error expected(std::string_view what) const;
+
+  const JsonDocument* document_;
+  std::size_t index_ = 0;  ///< Of the object, if the key is absent.
+  std::string_view absent_key_;
+};
+
+}  // namespace arenaplan

@@ -1,0 +1,116 @@
+#include <utility>
+
+#include "arenaplan/formats/files.h"
+#include "arenaplan/formats/table.h"
+#include "core/text.h"
+#include "core/try.h"
+#include "formats/table_plan.h"
+#include "formats/table_reader.h"
+
+namespace arenaplan {
+namespace {
+
+Result<TablePlan> read_table_plan_csv(std::string_view content, const NameIndex& ids) {
+  TableFile file;
+  ARENAPLAN_TRY(file.open(content, {Column::id, Column::offset}));
+  TablePlan plan;
+  plan.offsets.resize(ids.size());
+  std::vector<bool> seen(ids.size());
+  while (true) {
+    ARENAPLAN_ASSIGN(const bool found, file.next_row());
+    if (!found) return plan;
+    const std::string_view name = file.cell(Column::id);
+    const auto id = ids.find(name);
+    if (!id) return file.error(Column::id, ids.unknown("id", name));
+    if (seen[*id]) return file.error(Column::id, text("duplicate id {}", quoted_name(name)));
+    seen[*id] = true;
+    ARENAPLAN_ASSIGN(plan.offsets[*id], read_offset(file));
+  }
+}
+
+Result<TablePlan> read_table_plan(std::string_view content, const Problem& problem) {
+  std::vector<std::string> numbers;
+  for (auto id = static_cast<BufferId>(problem.ids.size()); id < problem.buffers.size(); ++id) {
+    numbers.push_back(problem.name(id));
+  }
+  const NameIndex ids(problem.ids.empty() ? numbers : problem.ids);
+  switch (const FileKind kind = kind_of(content)) {
+    case FileKind::table:
+      return read_table_plan_csv(content, ids);
+    case FileKind::plan:
+    case FileKind::graph:
+      return read_table_plan_json(content, ids);
+    default:
+      return invalid("this is {}, not a plan or a table with offsets", describe(kind));
+  }
+}
+
+/// What check() cannot see in a bare list of offsets.
+std::optional<Violation> violation_in_file(const Problem& problem, const TablePlan& plan,
+                                           BufferId id) {
+  const auto violation = [&](Violation::Kind kind, std::string_view cause) {
+    return Violation{.kind = kind,
+                     .tensors = {problem.name(id)},
+                     .message = text("{} {}", quoted_name(problem.name(id)), cause)};
+  };
+  const Buffer& buffer = problem.buffers[id];
+  if (!plan.offsets[id]) {
+    return violation(Violation::Kind::missing_tensor, "is missing from the plan: it has no offset");
+  }
+  if (!plan.arena) return std::nullopt;
+  const Bytes end = *plan.offsets[id] + buffer.size;
+  if (end > plan.arena->bytes) {
+    return violation(Violation::Kind::outside_arena,
+                     text("(bytes {}..{}) lies outside its arena of {} bytes", *plan.offsets[id],
+                          end, plan.arena->bytes));
+  }
+  if (plan.arena->alignment < base_alignment(buffer)) {
+    return violation(Violation::Kind::misaligned,
+                     text("needs alignment {}, but its arena is aligned only to {}",
+                          buffer.alignment, plan.arena->alignment));
+  }
+  return std::nullopt;
+}
+
+Result<Verdict<CheckedPacking>> judge(Problem problem, TablePlan plan) {
+  Verdict<CheckedPacking> refusal;
+  std::vector<Bytes> offsets;
+  offsets.reserve(plan.offsets.size());
+  for (BufferId id = 0; id < plan.offsets.size(); ++id) {
+    if (auto violation = violation_in_file(problem, plan, id)) {
+      refusal.violations.push_back(std::move(*violation));
+      if (refusal.violations.size() == max_violations) break;
+    } else {
+      offsets.push_back(*plan.offsets[id]);
+    }
+  }
+  if (!refusal.violations.empty()) return refusal;
+  plan = {};
+  return check(std::move(problem), std::move(offsets));
+}
+
+}  // namespace
+
+Result<Verdict<CheckedPacking>> check_table(std::string_view content) {
+  TableFile file;
+  ARENAPLAN_TRY(file.open(content, {Column::id, Column::lower, Column::upper, Column::size}));
+  ARENAPLAN_ASSIGN(Problem problem, read_buffers(file, true));
+  if (!file.has(Column::offset)) {
+    return invalid("the table has no 'offset' column, so there is no plan in it to check");
+  }
+  TablePlan plan;
+  plan.offsets.reserve(problem.buffers.size());
+  for (Buffer& buffer : problem.buffers) {
+    plan.offsets.push_back(std::exchange(buffer.pinned_offset, std::nullopt));
+  }
+  ARENAPLAN_TRY(validate(problem));
+  return judge(std::move(problem), std::move(plan));
+}
+
+Result<Verdict<CheckedPacking>> check_table(Problem problem, std::string_view plan_content) {
+  ARENAPLAN_TRY(validate(problem));
+  ARENAPLAN_ASSIGN(TablePlan plan, read_table_plan(plan_content, problem));
+  return judge(std::move(problem), std::move(plan));
+}
+
+}  // namespace arenaplan

@@ -1,0 +1,28 @@
+#pragma once
+
+// A buffer table's plan, in the terms of a graph's.
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "arenaplan/check/check.h"
+#include "formats/name_index.h"
+
+namespace arenaplan {
+
+/// What a file says about where the buffers lie.
+struct TablePlan {
+  std::vector<std::optional<Bytes>> offsets;  ///< By BufferId.
+  std::optional<Arena> arena;
+};
+
+/// What an arena's first byte must be aligned to for the buffer's sake. An alignment that is no
+/// power of two can hold only between offsets, so just its factor that is one counts.
+constexpr Bytes base_alignment(const Buffer& buffer) { return buffer.alignment & -buffer.alignment; }
+
+Arena arena_of(const CheckedPacking& checked);
+
+Result<TablePlan> read_table_plan_json(std::string_view content, const NameIndex& ids);
+
+}  // namespace arenaplan
