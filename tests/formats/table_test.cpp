@@ -1,0 +1,199 @@
+#include "arenaplan/formats/table.h"
+
+#include <gtest/gtest.h>
+
+#include "arenaplan/formats/plan_json.h"
+#include "support/results.h"
+
+namespace arenaplan::test {
+namespace {
+
+constexpr const char* clean = "id,lower,upper,size\na,0,2,40\nb,1,3,1000\n";
+
+Problem clean_problem() {
+  Problem problem{.ids = {"a", "b"}};
+  problem.add(0, 2, {.size = 40});
+  problem.add(1, 3, {.size = 1000});
+  return problem;
+}
+
+CheckedPacking packed(const std::string& table, std::vector<Bytes> offsets) {
+  return must(require_safe(check(must(read_table(table)), std::move(offsets))));
+}
+
+std::string written(const std::string& table, std::vector<Bytes> offsets) {
+  return must(write_table(table, packed(table, std::move(offsets))));
+}
+
+Result<Problem> with_size(const std::string& size) {
+  return read_table("id;lower;upper;size\na;0;1;" + size);
+}
+
+Violation::Kind first_violation(Result<Verdict<CheckedPacking>> verdict) {
+  return must(std::move(verdict)).violations.at(0).kind;
+}
+
+TEST(Table, AsPeopleSaveItReadsLikeTheCleanOne) {
+  std::string utf16 = "\xff\xfe";
+  for (const char c : std::string(clean)) utf16 += {c, '\0'};
+  const std::string saved[] = {
+      clean,
+      utf16,
+      utf16.substr(2),
+      std::string("\xef\xbb\xbf") + clean,
+      "id,lower,upper,size\r\na,0,2,40\r\nb,1,3,1000",
+      "id,lower,upper,size\ra,0,2,40\rb,1,3,1000\r\x1a",
+      "id\tlower\tupper\tsize\na\t0\t2\t40\nb\t1\t3\t1e3\n",
+      "id  lower  upper  size\na       0      2    40\nb       1      3  1000\n",
+      "sep=;\nID;Lower;UPPER;Size (bytes)\na;0,0;2;40,0\nb;1;3;1 000\n",
+      "sep=^\nid^lower^upper^size\na^0^2^40\nb^1^3^1000\n",
+      "\"id\",\"lower\",\"upper\",\"size\"\n\"a\",\"0\",\"2\",\"40.0\"\n \"b\" , 1 , 3 ,\" 1000\"\n",
+      "Buffers of 5\" panel, by id and size\n\n,,,\nid,lower,upper,size,,\n\na,0,2,40,,\n,,,\nb,1,3,1000",
+      "A title that names id lower upper size\nid,lower,upper,size\na,0,2,40\n# note\nb,1,3,1000\n",
+      "# pool_offset=4096\r\nsize,upper,Buffer ID,begin,kind\r\n40,2,a,0,INPUT\r\n1000,3,b,1\r\n",
+      "buffer,start,end,size,hint,offset,alignment,gaps\na,0,1,40,-1,,,\nb,1,2,1000,7,,1,\n",
+      ",id,lower,upper,size\n0,a,0,2,40\n1,b,1,3,1000\n",
+  };
+  for (const std::string& table : saved) {
+    const auto problem = read_table(table);
+    ASSERT_TRUE(succeeds(problem)) << table;
+    EXPECT_TRUE(*problem == clean_problem()) << table;
+  }
+}
+
+TEST(Table, NamesKeepTheirCharactersInEveryEncoding) {
+  EXPECT_EQ(must(read_table("id,lower,upper,size\n\x80\xe9,0,1,1")).ids[0], "€é");
+  std::string utf16 = "\xfe\xff";
+  for (const char16_t c : std::u16string(u"id,lower,upper,size\n形😀,0,1,1")) {
+    utf16 += {static_cast<char>(c >> 8), static_cast<char>(c)};
+  }
+  EXPECT_EQ(must(read_table(utf16)).ids[0], "形😀");
+}
+
+TEST(Table, ANumberWithOneReadingIsTakenAndAnyOtherIsRefused) {
+  const std::pair<std::string, Bytes> taken[] = {
+      {"+7", 7},           {"007", 7},        {"0.000", 0},       {"1024.000", 1024},
+      {"1,5e3", 1500},     {"1.024e3", 1024}, {"1.00E+03", 1000}, {"1,048,576", 1048576},
+      {"1.024,00", 1024},  {"1'024", 1024},   {"0x400", 1024},    {"1\u00a0024", 1024}};
+  for (const auto& [spelling, value] : taken) {
+    EXPECT_EQ(must(with_size(spelling)).buffers[0].size, value) << spelling;
+  }
+  const std::pair<std::string, std::string> refused[] = {
+      {"1.000", "ambiguous"},     {"1,024", "such as 1024"}, {"1.23457E+11", "rounded"},
+      {"40.5", "not a whole"},    {"12,34,56", "not a number"}, {"4 KiB", "not a number"},
+      {"nan", "not a number"},    {"-8", "negative"},        {"1e99999999999999999999", "too large"},
+      {"9223372036854775808", "too large"}, {"2000000000000000000", "too large"}};
+  for (const auto& [spelling, cause] : refused) {
+    EXPECT_TRUE(fails_with(with_size(spelling), {"line 2, column 4 ('size')", spelling, cause}));
+  }
+}
+
+TEST(Table, AFaultIsReportedWithItsLineAndColumn) {
+  const std::string head = "id,lower,upper,size,alignment,offset,gaps\n";
+  const std::pair<std::string, std::string> cases[] = {
+      {"hello\n", "no header"},
+      {"title\nid,lower,upper\n", "line 2: the column 'size' is missing"},
+      {"id,lower,uper,size\n", "'uper' is unknown; did you mean 'upper'?"},
+      {"id,lower,upper,size,alignmnet\n", "did you mean 'alignment'?"},
+      {"id,lower,upper,end,size\n", "duplicate column: 'upper' (column 3) and 'end' (column 4)"},
+      {"id,lower,upper,size,\na,0,1,1,024\n", "line 2, column 5: '024' lies beyond"},
+      {head + "a,0,1\n", "line 2, column 4 ('size'): a number is missing"},
+      {head + ",0,1,1\n", "column 1 ('id'): the id is missing"},
+      {head + "a,0,1,1\n\n\"x\ny\",0,1,1\na,0,1,1\n",
+       "line 6, column 1 ('id'): duplicate id 'a', which is also on line 2"},
+      {head + "a,\"0,1,1\n", "line 2, column 2: a quote is opened and never closed"},
+      {head + "\"a\"b,0,1,1\n", "line 2, column 1: text follows a closing quote"},
+      {head + "a,2,1,1\n", "column 3 ('upper'): 'a' ends at 1, before it starts at 2"},
+      {head + "a,0:0,1:1,1\nb,0:0,1,1\n", "line 3, column 3"},
+      {head + "a,0,1,1,0\n", "column 5 ('alignment')"},
+      {head + "a,0,1,1,1,-1\n", "column 6 ('offset'): -1 is negative"},
+      {head + "a,0,9,8,,,4\n", "column 7 ('gaps'): the gap '4'"},
+      {head + "a,0,9,8,,,4-10\n", "outside the buffer's lifetime"},
+      {head + "a,0,9,8,,,4-5@0:9\n", "outside the buffer's bytes"},
+      {head + "a,0,9,8,,,4-6 2-5\n", "overlap"},
+      {head + "a,0:0,9:9,8,,,4-6\n", "vector clocks"},
+  };
+  for (const auto& [table, cause] : cases) EXPECT_TRUE(fails_with(read_table(table), {cause}));
+}
+
+TEST(Table, VectorClocksHaveANumberForEachStream) {
+  const std::string table = "id,lower,upper,size\na,0:4:2,1:4:3,8\n";
+  const Problem problem = must(read_table(table));
+  EXPECT_EQ(problem.streams, 3U);
+  EXPECT_EQ(problem.lowers, (std::vector<Time>{0, 4, 2}));
+  EXPECT_EQ(problem.uppers, (std::vector<Time>{1, 4, 3}));
+  EXPECT_EQ(written(table, {0}), "id,lower,upper,size,offset\na,0:4:2,1:4:3,8,0\n");
+}
+
+TEST(Table, AnEndColumnIsInclusiveAndSoAreItsGaps) {
+  const std::string table = "buffer,start,end,size,gaps\na,-4,9,8,-3--2 4-5@2:6\n";
+  const Problem problem = must(read_table(table));
+  EXPECT_EQ(problem.uppers[0], 10);
+  EXPECT_TRUE(problem.gaps == (std::vector<Gap>{{0, -3, -1, 0, 0}, {0, 4, 6, 2, 6}}));
+  EXPECT_EQ(written(table, {0}), "id,lower,upper,size,gaps,offset\na,-4,10,8,-3--1 4-6@2:6,0\n");
+}
+
+TEST(Table, TheResultIsPlainCsvThatKeepsEveryColumn) {
+  EXPECT_EQ(written("Title\r\n# pool_offset=64;;\r\n;Size;Offset;ID;Lower;Upper;alignment;hint;Note\r\n"
+                    ";40,0;;a;0;2;;;\"x, \"\"y\"\"\"\r\n;8;48;b;1;3;16;5\r\n",
+                    {0, 48}),
+            "# pool_offset=64\nsize,offset,id,lower,upper,alignment,hint,Note\n"
+            "40,0,a,0,2,1,-1,\"x, \"\"y\"\"\"\n8,48,b,1,3,16,5,\n");
+}
+
+TEST(Table, AFormulaStaysTextAndSurvivesARoundTrip) {
+  const std::string table =
+      "id,lower,upper,size,@note\n=1+1,0,1,1,+A1\n''=x,1,2,1,-2.5\n-5,2,3,1,\n'a,3,4,1,\n";
+  const std::string result = written(table, {0, 0, 0, 0});
+  EXPECT_EQ(result,
+            "id,lower,upper,size,'@note,offset\n'=1+1,0,1,1,'+A1,0\n''=x,1,2,1,-2.5,0\n"
+            "-5,2,3,1,,0\n'a,3,4,1,,0\n");
+  EXPECT_EQ(must(read_table(result)).ids, (std::vector<std::string>{"=1+1", "'=x", "-5", "'a"}));
+  EXPECT_EQ(written(result, {0, 0, 0, 0}), result);
+}
+
+TEST(Table, ThePlanOfAnotherTableIsNotWrittenIntoIt) {
+  const CheckedPacking checked = packed(clean, {1000, 0});
+  for (const char* rows : {"a,0,2,40\n", "b,0,2,40\na,1,3,1000\n", "a,0,2,4\nb,1,3,4\nc,0,1,4\n"}) {
+    EXPECT_TRUE(fails_with(write_table(std::string("id,lower,upper,size\n") + rows, checked),
+                           {"not one of this table"}));
+  }
+}
+
+TEST(CheckTable, TheOffsetColumnIsThePlan) {
+  const std::string head = "id,lower,upper,size,offset\na,0,2,40,0\nb,1,3,8,";
+  EXPECT_EQ(must(require_safe(check_table(head + "40"))).bytes(), 48);
+  EXPECT_EQ(first_violation(check_table(head + "39")), Violation::Kind::overlap);
+  EXPECT_EQ(first_violation(check_table(head + "-8")), Violation::Kind::outside_arena);
+  EXPECT_EQ(first_violation(check_table(head)), Violation::Kind::missing_tensor);
+  EXPECT_TRUE(fails_with(check_table(clean), {"no 'offset' column"}));
+}
+
+TEST(CheckTable, AnotherTableGivesOffsetsById) {
+  const auto against = [](const std::string& rows) {
+    return check_table(clean_problem(), "offset,id\n" + rows);
+  };
+  EXPECT_EQ(must(require_safe(against("0,b\n1000,a\n"))).offsets(), (std::vector<Bytes>{1000, 0}));
+  EXPECT_EQ(first_violation(against("0,b\n")), Violation::Kind::missing_tensor);
+  EXPECT_TRUE(fails_with(against("0,c\n"), {"line 2", "unknown id 'c'"}));
+  EXPECT_TRUE(fails_with(against("0,a\n0,a\n"), {"line 3", "duplicate id 'a'"}));
+}
+
+TEST(CheckTable, APlanFileGivesOffsetsByIdAndMustHoldThemInItsArena) {
+  const std::string table = "id,lower,upper,size,alignment\na,0,2,40,24\nb,1,3,1000,1\n";
+  const std::string plan = write_plan_json(packed(table, {1008, 0}));
+  const auto edited = [&](const std::string& from, const std::string& to) {
+    return check_table(must(read_table(table)),
+                       std::string(plan).replace(plan.find(from), from.size(), to));
+  };
+  EXPECT_TRUE(mentions(plan, {R"({"device": "cpu", "bytes": 1048, "alignment": 8})"}));
+  EXPECT_EQ(must(require_safe(edited("", ""))).offsets(), (std::vector<Bytes>{1008, 0}));
+  EXPECT_EQ(first_violation(edited("1048", "1047")), Violation::Kind::outside_arena);
+  EXPECT_EQ(first_violation(edited(": 8}", ": 4}")), Violation::Kind::misaligned);
+  EXPECT_EQ(first_violation(edited(R"("a": {"arena": 0, "offset": 1008},)", "")),
+            Violation::Kind::missing_tensor);
+  EXPECT_TRUE(fails_with(edited("\"a\"", "\"c\""), {"unknown id 'c'"}));
+}
+
+}  // namespace
+}  // namespace arenaplan::test
