@@ -4,4 +4,4 @@ set_target_properties(arenaplan_cli PROPERTIES
   OUTPUT_NAME arenaplan RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 arenaplan_expose_headers(arenaplan_cli cli)
 target_link_libraries(arenaplan_cli PRIVATE
-  arenaplan::formats arenaplan::report arenaplan::tflite_micro CLI11::CLI11 nlohmann_json::nlohmann_json)
+  arenaplan::jobs CLI11::CLI11)

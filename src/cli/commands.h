@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arenaplan/core/result.h"
+
+namespace arenaplan::cli {
+
+enum class Exit : int { done = 0, refused = 1, wrong_input = 2 };
+
+/// The command line as typed. Each command reads the fields that it has flags for.
+struct Arguments {
+  std::string input;
+  std::optional<std::string> plan;
+  std::vector<std::string> outputs;
+  std::vector<std::string> capacities;
+  std::optional<double> time_limit;
+  unsigned threads = 0;
+  bool keep_order = false;
+  bool json = false;
+};
+
+/// A command prints its own result. The caller prints an Error.
+Result<Exit> run_plan(const Arguments& arguments);
+Result<Exit> run_check(const Arguments& arguments);
+
+}  // namespace arenaplan::cli

@@ -1,0 +1,119 @@
+// The flags, and what becomes of an error. docs/command.md is the manual.
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <new>
+
+#include "arenaplan/core/version.h"
+#include "arenaplan/report/summary.h"
+#include "cli/commands.h"
+#include "core/text.h"
+
+namespace arenaplan::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  arenaplan plan model.tflite -o small.tflite
+  arenaplan plan graph.json -o plan.json -o plan.h --capacity cuda:0=2GiB
+  arenaplan plan buffers.csv -o placed.csv --time-limit 10
+  arenaplan check graph.json plan.json
+
+Exit status: 0 done; 1 the plan is unsafe or does not fit; 2 the input or the call is wrong.)";
+
+using Command = Result<Exit> (*)(const Arguments&);
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* description, Command run,
+                      Arguments& arguments, Command& chosen) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_flag("--json", arguments.json, "Print one JSON object instead of the summary");
+  command.callback([run, &chosen] { chosen = run; });
+  return command;
+}
+
+void add_input(CLI::App& command, Arguments& arguments) {
+  command.add_option("INPUT", arguments.input, "A graph, a buffer table or a .tflite model")
+      ->type_name("FILE")
+      ->required();
+}
+
+void add_kernels(CLI::App& command) {
+  command.add_option("--kernels", "The kernel library of a .tflite model; any assumes nothing")
+      ->check(CLI::IsMember({"any"}));
+}
+
+void add_plan_flags(CLI::App& plan, Arguments& arguments) {
+  add_input(plan, arguments);
+  plan.add_option("-o,--output", arguments.outputs,
+                  "Save the plan (.json), a C header (.h), or the input with the plan in it "
+                  "(.csv, .tflite); may repeat")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  plan.add_option("--capacity", arguments.capacities,
+                  "Stop once the plan fits, and fail if it does not: 256KiB or cuda:0=2GiB; may "
+                  "repeat")
+      ->type_name("SIZE")
+      ->allow_extra_args(false);
+  plan.add_option("--time-limit", arguments.time_limit,
+                  "Search for at most this long, instead of a fixed amount of work")
+      ->type_name("SECONDS");
+  plan.add_option("--threads", arguments.threads, "Use at most this many; 0 is one for each core")
+      ->type_name("N")
+      ->check(CLI::Range(0, 4096).description(""));
+  plan.add_flag("--keep-order", arguments.keep_order, "Leave the ops in the order of the file");
+  add_kernels(plan);
+}
+
+void add_check_flags(CLI::App& check, Arguments& arguments) {
+  add_input(check, arguments);
+  check.add_option("PLAN", arguments.plan, "Its plan, unless that is inside INPUT")
+      ->type_name("FILE");
+  add_kernels(check);
+}
+
+Result<Exit> parse_and_run(int argc, char** argv, Arguments& arguments) {
+  CLI::App app("Plans the memory of a model's tensors, and proves the plan safe.", "arenaplan");
+  app.set_version_flag("--version", text("arenaplan {}", version()));
+  app.require_subcommand(0, 1);
+  Command chosen = nullptr;
+  add_plan_flags(
+      add_command(app, "plan", "Give every tensor a place, in as few bytes as can be had", run_plan,
+                  arguments, chosen),
+      arguments);
+  add_check_flags(
+      add_command(app, "check", "Prove a plan, whoever made it", run_check, arguments, chosen),
+      arguments);
+  app.footer(examples);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return Exit::done;
+  } catch (const CLI::ParseError& error) {
+    return invalid("{}\n  see arenaplan --help", printable(error.what()));
+  }
+  if (chosen == nullptr) return invalid("name a command\n\n{}", app.help());
+  try {
+    return chosen(arguments);
+  } catch (const std::bad_alloc&) {
+    return invalid("{}: out of memory", printable(arguments.input));
+  }
+}
+
+Exit run(int argc, char** argv) {
+  Arguments arguments;
+  const Result<Exit> status = parse_and_run(argc, argv, arguments);
+  if (!status) {
+    if (arguments.json) std::cout << to_json(status.error());
+    std::cerr << "error: " << status.error().message << '\n';
+    return status.error().code == ErrorCode::unsafe ? Exit::refused : Exit::wrong_input;
+  }
+  if (std::cout.flush()) return *status;
+  std::cerr << "error: standard output could not be written\n";
+  return Exit::wrong_input;
+}
+
+}  // namespace
+}  // namespace arenaplan::cli
+
+int main(int argc, char** argv) { return static_cast<int>(arenaplan::cli::run(argc, argv)); }

@@ -1,0 +1,89 @@
+#include "jobs/check.h"
+
+#include "arenaplan/engines/tflite_micro/check_model.h"
+#include "arenaplan/formats/graph_json.h"
+#include "arenaplan/formats/plan_json.h"
+#include "arenaplan/formats/table.h"
+#include "core/try.h"
+
+namespace arenaplan::jobs {
+namespace {
+
+Result<Plan> read_plan(const Input& plan, const Graph& graph) {
+  // Broken JSON counts as a graph, and the plan's reader says best what is wrong with it.
+  if (plan.kind != FileKind::plan && plan.kind != FileKind::graph) {
+    return invalid("{}: this is {}, not a plan", printable(plan.path), describe(plan.kind));
+  }
+  return plan.blame(read_plan_json(plan.content, graph));
+}
+
+Result<Outcome> check_graph(const Input& input, const std::optional<Input>& plan_file) {
+  ARENAPLAN_ASSIGN(Graph graph, input.blame(read_graph_json(input.content)));
+  if (!plan_file) {
+    return invalid("{}: a graph holds no plan; name the plan's file after it",
+                   printable(input.path));
+  }
+  ARENAPLAN_ASSIGN(Plan plan, read_plan(*plan_file, graph));
+  Outcome outcome;
+  outcome.summary = {.title = title(input.path, graph), .arenas = summarise(plan.arenas)};
+  ARENAPLAN_ASSIGN(auto verdict, plan_file->blame(check(std::move(graph), std::move(plan))));
+  outcome.take(std::move(verdict));
+  return outcome;
+}
+
+Result<Outcome> check_buffers(const Input& input, const std::optional<Input>& plan_file) {
+  Outcome outcome;
+  if (plan_file) {
+    ARENAPLAN_ASSIGN(Problem problem, input.blame(read_table(input.content)));
+    ARENAPLAN_ASSIGN(auto verdict,
+                     plan_file->blame(check_table(std::move(problem), plan_file->content)));
+    outcome.take(std::move(verdict));
+  } else {
+    ARENAPLAN_ASSIGN(auto verdict, input.blame(check_table(input.content)));
+    outcome.take(std::move(verdict));
+  }
+  outcome.summary.title = printable(input.path);
+  if (outcome.packing) {
+    outcome.summary.title = title(input.path, outcome.packing->problem());
+    outcome.summary.arenas = {{Device{}, outcome.packing->bytes()}};
+  }
+  return outcome;
+}
+
+Result<Outcome> check_tflite(const Input& input, const std::optional<Input>& plan_file) {
+  ARENAPLAN_ASSIGN(const Graph graph, input.blame(tflite_micro::read_graph(input.content)));
+  Outcome outcome;
+  tflite_micro::ModelVerdict model;
+  if (plan_file) {
+    ARENAPLAN_ASSIGN(Plan plan, read_plan(*plan_file, graph));
+    ARENAPLAN_ASSIGN(model,
+                     plan_file->blame(tflite_micro::check_model(input.content, std::move(plan))));
+  } else {
+    ARENAPLAN_ASSIGN(model, input.blame(tflite_micro::check_model(input.content)));
+    if (!model.has_plan) {
+      outcome.summary.notes = {"the model holds no plan, so this is the runtime's own"};
+    }
+  }
+  outcome.summary.title = title(input.path, graph);
+  outcome.summary.arenas = {{Device{}, model.head_bytes}};
+  outcome.summary.unproved = std::move(model.unproved);
+  outcome.take(std::move(model.verdict));
+  return outcome;
+}
+
+}  // namespace
+
+Result<Outcome> check_input(const Input& input, const std::optional<Input>& plan) {
+  switch (input.kind) {
+    case FileKind::graph:
+      return check_graph(input, plan);
+    case FileKind::table:
+      return check_buffers(input, plan);
+    case FileKind::tflite:
+      return check_tflite(input, plan);
+    default:
+      return unusable(input);
+  }
+}
+
+}  // namespace arenaplan::jobs

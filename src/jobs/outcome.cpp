@@ -1,0 +1,55 @@
+#include "jobs/outcome.h"
+
+#include <set>
+#include <string_view>
+
+namespace arenaplan::jobs {
+namespace {
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return text("{} {}{}", with_commas(static_cast<Bytes>(count)), noun, count == 1 ? "" : "s");
+}
+
+std::string on_streams(std::size_t count) {
+  return count > 1 ? " on " + counted(count, "stream") : "";
+}
+
+}  // namespace
+
+void Outcome::take(Verdict<CheckedPlan> verdict) {
+  plan = std::move(verdict.checked);
+  summary.violations = std::move(verdict.violations);
+}
+
+void Outcome::take(Verdict<CheckedPacking> verdict) {
+  packing = std::move(verdict.checked);
+  summary.violations = std::move(verdict.violations);
+}
+
+std::vector<ArenaSummary> summarise(const std::vector<Arena>& arenas) {
+  std::vector<ArenaSummary> summaries;
+  summaries.reserve(arenas.size());
+  for (const Arena& arena : arenas) summaries.push_back({arena.device, arena.bytes});
+  return summaries;
+}
+
+std::string title(const std::string& name, const Graph& graph) {
+  std::size_t ops = 0;
+  std::size_t tensors = 0;
+  std::set<std::string_view> streams;
+  for (const Method& method : graph.methods) {
+    ops += method.ops.size();
+    tensors += method.tensors.size();
+    for (const Op& op : method.ops) streams.insert(op.stream);
+  }
+  return text("{}: {} and {}{}{}", printable(name), counted(ops, "op"), counted(tensors, "tensor"),
+              on_streams(streams.size()),
+              graph.methods.size() > 1 ? " in " + counted(graph.methods.size(), "method") : "");
+}
+
+std::string title(const std::string& name, const Problem& problem) {
+  return text("{}: {}{}", printable(name), counted(problem.buffers.size(), "buffer"),
+              on_streams(problem.streams));
+}
+
+}  // namespace arenaplan::jobs

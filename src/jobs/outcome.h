@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arenaplan/check/check.h"
+#include "arenaplan/report/summary.h"
+#include "jobs/input.h"
+
+namespace arenaplan::jobs {
+
+/// What planning or checking came to. Unless the plan was refused, it has a plan or a packing.
+struct Outcome {
+  Summary summary;
+  std::optional<CheckedPlan> plan;
+  std::optional<CheckedPacking> packing;
+  /// What is saved under the input's own suffix: a table as it was read, or a model with its plan.
+  Input source;
+
+  void take(Verdict<CheckedPlan> verdict);
+  void take(Verdict<CheckedPacking> verdict);
+};
+
+/// Sizes and devices only.
+std::vector<ArenaSummary> summarise(const std::vector<Arena>& arenas);
+
+/// "model.json: 7 ops and 9 tensors on 2 streams".
+std::string title(const std::string& name, const Graph& graph);
+std::string title(const std::string& name, const Problem& problem);
+
+}  // namespace arenaplan::jobs

@@ -1,0 +1,104 @@
+#include "jobs/plan.h"
+
+#include <algorithm>
+
+#include "arenaplan/engines/tflite_micro/plan_model.h"
+#include "arenaplan/formats/graph_json.h"
+#include "arenaplan/formats/table.h"
+#include "core/try.h"
+
+namespace arenaplan::jobs {
+namespace {
+
+/// A capacity for a device that holds nothing is most likely a misspelling, and would go
+/// unenforced.
+Result<void> apply_capacity(const Capacity& capacity, std::vector<ArenaSummary>& arenas) {
+  std::string present;
+  for (ArenaSummary& arena : arenas) {
+    arena.capacity = capacity.of(arena.device);
+    present += (present.empty() ? "" : ", ") + to_string(arena.device);
+  }
+  for (const auto& limit : capacity.by_device) {
+    const auto is_limited = [&](const ArenaSummary& arena) { return arena.device == limit.first; };
+    if (std::none_of(arenas.begin(), arenas.end(), is_limited)) {
+      return invalid("a capacity is given for {}, but nothing lies there; the arenas are on: {}",
+                     to_string(limit.first), present.empty() ? "none" : present);
+    }
+  }
+  return {};
+}
+
+bool is_reordered(const Graph& graph, const Plan& plan) {
+  for (std::size_t i = 0; i < plan.methods.size(); ++i) {
+    const std::vector<Op>& ops = graph.methods[i].ops;
+    const std::vector<OpId>& order = plan.methods[i].order;
+    const bool one_stream = std::all_of(
+        ops.begin(), ops.end(), [&](const Op& op) { return op.stream == ops.front().stream; });
+    if (one_stream && !std::is_sorted(order.begin(), order.end())) return true;
+  }
+  return false;
+}
+
+Result<Outcome> plan_tflite(const Input& input, const PlanOptions& options) {
+  ARENAPLAN_ASSIGN(tflite_micro::PlannedModel model,
+                   tflite_micro::plan_model(input.content, options));
+  Outcome outcome;
+  outcome.summary = {
+      .title = title(input.path, model.plan.graph()),
+      .arenas = {{Device{}, model.head_bytes, model.lower_bound, model.baseline_bytes}},
+      .reordered = model.reordered,
+      .unproved = std::move(model.unproved),
+      .notes = std::move(model.notes)};
+  ARENAPLAN_TRY(apply_capacity(options.capacity, outcome.summary.arenas));
+  outcome.plan = std::move(model.plan);
+  outcome.source = {input.path, std::move(model.file), input.kind};
+  return outcome;
+}
+
+}  // namespace
+
+Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptions& options) {
+  ARENAPLAN_ASSIGN(Planned planned, plan(graph, options));
+  Outcome outcome;
+  outcome.summary = {.title = title(name, graph),
+                     .arenas = summarise(planned.plan.arenas),
+                     .reordered = is_reordered(graph, planned.plan)};
+  for (std::size_t i = 0; i < planned.lower_bounds.size(); ++i) {
+    outcome.summary.arenas[i].lower_bound = planned.lower_bounds[i];
+  }
+  ARENAPLAN_TRY(apply_capacity(options.capacity, outcome.summary.arenas));
+  ARENAPLAN_ASSIGN(auto verdict, check(std::move(graph), std::move(planned.plan)));
+  outcome.take(std::move(verdict));
+  outcome.source.kind = FileKind::graph;
+  return outcome;
+}
+
+Result<Outcome> plan_problem(const std::string& name, Problem problem, const PlanOptions& options) {
+  ARENAPLAN_ASSIGN(Packing packing, pack(problem, {options.capacity.of(Device{}), options.effort}));
+  Outcome outcome;
+  outcome.summary = {.title = title(name, problem),
+                     .arenas = {{Device{}, packing.bytes, packing.lower_bound}}};
+  ARENAPLAN_TRY(apply_capacity(options.capacity, outcome.summary.arenas));
+  ARENAPLAN_ASSIGN(auto verdict, check(std::move(problem), std::move(packing.offsets)));
+  outcome.take(std::move(verdict));
+  return outcome;
+}
+
+Result<Outcome> plan_input(Input input, const PlanOptions& options) {
+  if (input.kind == FileKind::tflite) return input.blame(plan_tflite(input, options));
+  if (input.kind == FileKind::table) {
+    ARENAPLAN_ASSIGN(Problem problem, input.blame(read_table(input.content)));
+    ARENAPLAN_ASSIGN(Outcome outcome,
+                     input.blame(plan_problem(input.path, std::move(problem), options)));
+    outcome.source = std::move(input);
+    return outcome;
+  }
+  if (input.kind != FileKind::graph) return unusable(input);
+
+  ARENAPLAN_ASSIGN(Graph graph, input.blame(read_graph_json(std::exchange(input.content, {}))));
+  ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_graph(input.path, std::move(graph), options)));
+  outcome.source = std::move(input);
+  return outcome;
+}
+
+}  // namespace arenaplan::jobs

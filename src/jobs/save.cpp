@@ -1,0 +1,76 @@
+#include "jobs/save.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "arenaplan/formats/c_header.h"
+#include "arenaplan/formats/plan_json.h"
+#include "arenaplan/formats/table.h"
+#include "core/try.h"
+
+namespace arenaplan::jobs {
+namespace {
+
+enum class Form : std::uint8_t { plan, header, source };
+
+/// The suffix under which an input comes back with its plan in it, if it can hold one.
+std::string_view own_suffix(FileKind kind) {
+  if (kind == FileKind::table) return ".csv";
+  return kind == FileKind::tflite ? ".tflite" : "";
+}
+
+Result<Form> form_of(const std::string& path, const Input& input) {
+  std::string suffix = std::filesystem::path(path).extension().string();
+  std::transform(suffix.begin(), suffix.end(), suffix.begin(),
+                 [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  const std::string_view own = own_suffix(input.kind);
+  if (!own.empty() && suffix == own) return Form::source;
+  if (suffix != ".json" && suffix != ".h") {
+    return invalid("{}: the name of an output must end in .json (the plan){} .h (a C header){}",
+                   printable(path), own.empty() ? " or" : ",",
+                   own.empty() ? "" : text(" or {} (the input with the plan in it)", own));
+  }
+  std::error_code either_is_missing;
+  if (std::filesystem::equivalent(path, input.path, either_is_missing)) {
+    return invalid("{}: this is the input, which would be lost; name another file",
+                   printable(path));
+  }
+  return suffix == ".json" ? Form::plan : Form::header;
+}
+
+Result<std::string> render(const Outcome& outcome, const std::string& path) {
+  ARENAPLAN_ASSIGN(const Form form, form_of(path, outcome.source));
+  if (form == Form::plan) {
+    return outcome.plan ? write_plan_json(*outcome.plan) : write_plan_json(*outcome.packing);
+  }
+  if (form == Form::header) {
+    const std::string prefix = std::filesystem::path(path).stem().string();
+    return outcome.plan ? write_c_header(*outcome.plan, prefix)
+                        : write_c_header(*outcome.packing, prefix);
+  }
+  if (outcome.packing) return write_table(outcome.source.content, *outcome.packing);
+  return outcome.source.content;
+}
+
+}  // namespace
+
+Result<void> validate_outputs(const Input& input, std::span<const std::string> paths) {
+  if (input.kind != FileKind::graph && own_suffix(input.kind).empty()) return unusable(input);
+  for (const std::string& path : paths) ARENAPLAN_TRY(form_of(path, input));
+  return {};
+}
+
+Result<void> save(const Outcome& outcome, std::span<const std::string> paths) {
+  if (!outcome.plan && !outcome.packing) {
+    return make_error(ErrorCode::unsafe, "a plan that the checker refused cannot be saved");
+  }
+  std::vector<OutputFile> files;
+  for (const std::string& path : paths) {
+    ARENAPLAN_ASSIGN(std::string content, render(outcome, path));
+    files.push_back({path, std::move(content)});
+  }
+  return write_files(files);
+}
+
+}  // namespace arenaplan::jobs

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "jobs/outcome.h"
+
+namespace arenaplan::jobs {
+
+/// Refuses paths that save() would refuse for their names, so that no search is wasted on them.
+Result<void> validate_outputs(const Input& input, std::span<const std::string> paths);
+
+/// Writes the plan in the form that each path's suffix names: to all of them, or to none.
+Result<void> save(const Outcome& outcome, std::span<const std::string> paths);
+
+}  // namespace arenaplan::jobs
