@@ -2,6 +2,7 @@
 
 // What a .tflite file says about memory, as plain values.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -55,6 +56,11 @@ struct ModelTensor {
 /// The options that bear on memory. Each is zero for an operator that does not have it.
 struct OperatorOptions {
   Bytes svdf_rank = 0;
+  Bytes axis = 0;
+  Bytes batch_axes = 0;
+  Bytes block_size = 0;
+  std::array<Bytes, 2> strides{};          ///< Of a pool: down, then across.
+  std::array<Bytes, 2> unpadded_window{};  ///< A pool's window, or 1 by 1 where padding makes it up.
   Bytes max_detections = 0;
   Bytes classes = 0;
   Bytes classes_per_detection = 0;

@@ -36,6 +36,17 @@ bool is_reordered(const std::vector<OpId>& order) {
   return !std::is_sorted(order.begin(), order.end());
 }
 
+/// A tensor that must be left to the runtime will not be at the address that its views have.
+std::vector<Copy> plannable_copies(const Program& program) {
+  const std::vector<std::optional<Bytes>> anywhere(program.tensor_count(), 0);
+  const std::vector<Bytes> written = to_offline_plan(program, {}, anywhere).offsets;
+  std::vector<Copy> copies = find_copies(program);
+  std::erase_if(copies, [&](Copy copy) {
+    return written[copy.input] == online || written[copy.output] == online;
+  });
+  return copies;
+}
+
 /// Returns whether any operator asks more than once.
 bool join_scratch(const Program& program, Graph& graph) {
   const std::vector<Scratch>& scratch = program.schedule.scratch;
@@ -54,7 +65,7 @@ bool join_scratch(const Program& program, Graph& graph) {
 class Search {
  public:
   Search(const Program& program, const PlanOptions& options)
-      : program_(program), options_(options), copies_(find_copies(program)) {}
+      : program_(program), options_(options), copies_(plannable_copies(program)) {}
 
   Result<Candidate> run() {
     const Recipe freest = {.reorder = !options_.keep_order, .views = !copies_.empty()};

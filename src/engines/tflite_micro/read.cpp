@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "core/try.h"
 #include "engines/tflite_micro/model.h"
+#include "engines/tflite_micro/shapes.h"
 #include "engines/tflite_micro/wire.h"
 
 namespace arenaplan::tflite_micro {
@@ -179,11 +180,8 @@ class Reader {
     if (op.outputs.empty()) return;
     ModelTensor& output = model_.tensors[op.outputs[0]];
     if (op.code == Opcode::var_handle) output.storage = Storage::handle;
-    if (op.code == Opcode::reshape && !op.inputs.empty() && op.inputs[0] != absent) {
-      const bool stretches = std::count(output.shape.begin(), output.shape.end(), -1) == 1;
-      const bool old_scalar = op.inputs.size() == 1 && output.shape == std::vector{0};
-      // Only the element count matters from here on, and that is the input's.
-      if (stretches || old_scalar) output.shape = model_.tensors[op.inputs[0]].shape;
+    if (auto shape = prepared_shape(model_, op); shape && shape->size() <= max_rank) {
+      output.shape = *std::move(shape);
     }
   }
 

@@ -8,9 +8,13 @@ namespace arenaplan::tflite_micro {
 namespace {
 
 // Values of Operator.options_type.
+constexpr std::uint8_t pool_options = 5;
 constexpr std::uint8_t svdf_options = 6;
+constexpr std::uint8_t space_to_depth_options = 19;
+constexpr std::uint8_t gather_options = 23;
 constexpr std::uint8_t if_options = 92;
 constexpr std::uint8_t while_options = 93;
+constexpr std::uint8_t depth_to_space_options = 94;
 constexpr std::uint8_t call_once_options = 103;
 constexpr std::uint8_t var_handle_options = 111;
 
@@ -30,6 +34,26 @@ Result<OperatorOptions> read_call(const VerifiedFile& file, const wire::Operator
   for (const std::int32_t callee : callees) {
     if (static_cast<std::size_t>(callee) >= subgraphs) return no_such("subgraph", callee, subgraphs);
     result.callees.push_back(callee);
+  }
+  return result;
+}
+
+/// Those that decide an output's shape. Like the runtime, it takes missing ones as zeros.
+OperatorOptions read_geometry(const VerifiedFile& file, const wire::Operator& source) {
+  OperatorOptions result;
+  if (const auto* const gather = file.options<wire::GatherOptions>(source, gather_options)) {
+    result.axis = gather->axis();
+    result.batch_axes = gather->batch_axes();
+  }
+  for (const std::uint8_t type : {depth_to_space_options, space_to_depth_options}) {
+    if (const auto* const block = file.options<wire::BlockOptions>(source, type)) {
+      result.block_size = block->size();
+    }
+  }
+  if (const auto* const pool = file.options<wire::PoolOptions>(source, pool_options)) {
+    result.strides = {pool->stride_y(), pool->stride_x()};
+    result.unpadded_window = {1, 1};
+    if (pool->unpadded()) result.unpadded_window = {pool->height(), pool->width()};
   }
   return result;
 }
@@ -90,7 +114,7 @@ Result<OperatorOptions> read_options(const VerifiedFile& file, const wire::Opera
       if (op.custom_name == detection_postprocess || op.custom_name == signal_rfft) {
         return read_custom(source);
       }
-      return OperatorOptions{};
+      return read_geometry(file, source);
   }
 }
 
