@@ -1,0 +1,61 @@
+# Each target installs what it is missing: tools/packages has the lists of Debian packages, and
+# tools/requirements those of Python packages, which go into .venv.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+PYTEST = .venv/bin/python -m pytest
+
+.PHONY: all command demo test test-all sanitize lint format bench clean
+.NOTPARALLEL:
+.SECONDARY:
+
+all: command
+
+command: build/release/build.ninja
+	cmake --build build/release -j $(JOBS) --target arenaplan_cli
+
+demo: command
+	@echo
+	build/release/arenaplan plan examples/demo/shapes.tflite -o build/shapes_planned.tflite
+
+test: built-release requirements-test
+	ctest --test-dir build/release -j $(JOBS) --output-on-failure
+	$(PYTEST)
+
+test-all: test sanitize
+
+sanitize: built-asan requirements-test
+	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
+	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST)
+
+lint: packages-lint built-release requirements-test requirements-bench requirements-lint
+	tools/lint.sh
+
+format: packages-lint built-release requirements-test requirements-bench requirements-lint
+	tools/lint.sh --fix
+
+bench: packages-bench command requirements-bench
+	.venv/bin/python bench/solver.py
+	.venv/bin/python bench/graphs.py
+
+clean:
+	rm -rf build .venv
+
+packages-%:
+	@tools/install-packages.sh tools/packages/$*.txt
+
+requirements-%: .venv/installed-%
+	@:
+
+.venv/installed-%: tools/requirements/%.txt | .venv/bin/pip
+	.venv/bin/pip install -q -r $<
+	@touch $@
+
+.venv/bin/pip: | packages-build
+	$(PYTHON) -m venv .venv
+
+build/%/build.ninja: CMakePresets.json | packages-build
+	cmake --preset $*
+
+built-%: build/%/build.ninja
+	cmake --build build/$* -j $(JOBS)

@@ -1,0 +1,56 @@
+#include "arenaplan/report/summary.h"
+
+#include "support/results.h"
+
+namespace arenaplan::test {
+namespace {
+
+Summary planned() { return {.title = "model", .arenas = {{Device{}, 55296, 55296, 73728}}}; }
+
+TEST(Summary, TheJsonOfAPlanIsTheDocumentedObject) {
+  EXPECT_EQ(to_json(planned()), R"({"arenas":[{"device":"cpu","bytes":55296,"lower_bound":55296,)"
+                                R"("baseline_bytes":73728,"optimal":true}],"safe":true})"
+                                "\n");
+}
+
+TEST(Summary, TheTextHasBeforeAfterTheBoundAndTheVerdict) {
+  EXPECT_EQ(to_text(planned()),
+            "model\n"
+            "  cpu arena\n"
+            "    before      73,728 bytes  (72.0 KiB)\n"
+            "    after       55,296 bytes  (54.0 KiB)  25.0% smaller\n"
+            "    lower bound 55,296 bytes  (54.0 KiB)  reached: the plan is optimal\n"
+            "  proved safe\n");
+}
+
+TEST(Summary, APlanOneByteAboveItsBoundIsNotCalledOptimal) {
+  Summary summary = planned();
+  ++summary.arenas[0].bytes;
+  EXPECT_TRUE(mentions(to_text(summary), {"under 0.1% above"}));
+  EXPECT_TRUE(mentions(to_json(summary), {R"("optimal":false)"}));
+}
+
+TEST(Summary, WhatIsUnprovedIsNeitherSafeNorUnsafe) {
+  Summary summary = planned();
+  summary.unproved = {"the delegate's memory"};
+  EXPECT_TRUE(mentions(to_json(summary), {R"("safe":null)", "the delegate's memory"}));
+  EXPECT_FALSE(mentions(to_text(summary), {"proved safe"}));
+  summary.violations.emplace_back();
+  EXPECT_EQ(summary.safe(), false);
+}
+
+TEST(Summary, AMisfitSaysWhetherAnyPlacementCouldFit) {
+  Summary summary{.arenas = {{Device{}, 1100, 1000, {}, 999}}};
+  EXPECT_TRUE(mentions(errors_to_text(summary), {"101 more", "no placement can fit"}));
+  summary.arenas[0].capacity = 1000;
+  EXPECT_TRUE(mentions(errors_to_text(summary), {"leaves room"}));
+  summary.arenas[0].capacity = 1100;
+  EXPECT_EQ(errors_to_text(summary), "");
+}
+
+TEST(Summary, BrokenUtf8StillGivesJson) {
+  EXPECT_EQ(to_json(Error{ErrorCode::io, "a\xff"}), "{\"error\":\"a\\ufffd\"}\n");
+}
+
+}  // namespace
+}  // namespace arenaplan::test
