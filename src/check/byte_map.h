@@ -47,8 +47,8 @@ class ByteMap {
 /// transitive, so a byte need only remember its last holder, and those that were excused from it.
 class ClaimSweep {
  public:
-  /// `may_stay(earlier, shared)` is asked about the earlier holders of `range`. It returns true for
-  /// one that is still live but excused, and reports any conflict by itself.
+  /// `may_stay(earlier)` is asked about the earlier holders of `range`. It returns true for one that
+  /// later claims must still be compared with, and reports any conflict by itself.
   template <class MayStay>
   void claim(Range range, std::size_t holder, const MayStay& may_stay) {
     if (range.empty()) return;
@@ -58,7 +58,7 @@ class ClaimSweep {
       std::size_t list = alone;
       for (std::size_t at = span.value; at != none; at = entries_[at].next) {
         const std::size_t earlier = entries_[at].holder;
-        if (may_stay(earlier, span.range)) list = push(earlier, list);
+        if (may_stay(earlier)) list = push(earlier, list);
       }
       if (list != alone) excused_.push_back({span.range, list});
     }

@@ -37,7 +37,8 @@ class TableRules {
       if (offsets[permit.input] < 0 || offsets[permit.output] < 0) continue;
       const Bytes shift = offsets[permit.input] - offsets[permit.output];
       if (permit.at_least ? shift >= permit.shift : shift == permit.shift) {
-        permitted_.emplace_back(std::minmax(permit.input, permit.output));
+        permitted_.emplace_back(permit.input, permit.output);
+        permitted_.emplace_back(permit.output, permit.input);
       }
     }
     std::sort(permitted_.begin(), permitted_.end());
@@ -113,7 +114,7 @@ class TableRules {
     return std::equal(lower.begin() + 1, lower.end(), problem_.upper(id).begin() + 1);
   }
 
-  /// Dictionary order of the lower clocks, which agrees with is_over_before().
+  /// Dictionary order of the lower clocks, in which one that is over before another comes first.
   bool starts_sooner(const Stretch& a, const Stretch& b) const {
     if (a.lower != b.lower) return a.lower < b.lower;
     for (std::size_t s = 1; s < problem_.streams; ++s) {
@@ -124,10 +125,24 @@ class TableRules {
     return std::tie(a.range.first, a.buffer) < std::tie(b.range.first, b.buffer);
   }
 
-  bool is_over_before(const Stretch& a, const Stretch& b) const {
+  /// Whether `a` is over by `time` on the first stream, and by `clock` on the others.
+  bool is_over(const Stretch& a, Time time, std::span<const Time> clock) const {
     const std::span<const Time> upper = problem_.upper(a.buffer);
-    return a.upper <= b.lower && std::equal(upper.begin() + 1, upper.end(),
-                                            problem_.lower(b.buffer).begin() + 1, std::less_equal());
+    return a.upper <= time &&
+           std::equal(upper.begin() + 1, upper.end(), clock.begin() + 1, std::less_equal());
+  }
+
+  /// The lowest clock at which `id`, or a buffer that may share with it, starts. A partner that
+  /// claims later can still start sooner on another stream, so `id` only stands in for the holders
+  /// that are over by then.
+  void find_earliest_start(BufferId id, std::vector<Time>& clock) const {
+    clock.assign(problem_.lower(id).begin(), problem_.lower(id).end());
+    if (problem_.streams == 1) return;
+    auto pair = std::lower_bound(permitted_.begin(), permitted_.end(), Pair{id, 0});
+    for (; pair != permitted_.end() && pair->first == id; ++pair) {
+      const std::span<const Time> lower = problem_.lower(pair->second);
+      for (std::size_t s = 0; s < clock.size(); ++s) clock[s] = std::min(clock[s], lower[s]);
+    }
   }
 
   void check_overlaps() {
@@ -135,11 +150,14 @@ class TableRules {
     std::sort(stretches.begin(), stretches.end(),
               [&](const Stretch& a, const Stretch& b) { return starts_sooner(a, b); });
     ClaimSweep claims;
+    std::vector<Time> earliest;
     for (std::size_t i = 0; i < stretches.size() && !findings_.full(); ++i) {
       const Stretch& claimant = stretches[i];
-      claims.claim(claimant.range, i, [&](std::size_t holder, Range) {
+      find_earliest_start(claimant.buffer, earliest);
+      claims.claim(claimant.range, i, [&](std::size_t holder) {
         const Stretch& earlier = stretches[holder];
-        if (is_over_before(earlier, claimant)) return false;
+        if (is_over(earlier, claimant.lower, earliest)) return false;
+        if (is_over(earlier, claimant.lower, problem_.lower(claimant.buffer))) return true;
         const Pair pair = std::minmax(earlier.buffer, claimant.buffer);
         if (std::binary_search(permitted_.begin(), permitted_.end(), pair)) return true;
         if (!findings_.full() && reported_.insert(pair).second) report_overlap(earlier, claimant);
@@ -161,7 +179,7 @@ class TableRules {
 
   const Problem& problem_;
   const std::vector<Bytes>& offsets_;
-  std::vector<Pair> permitted_;  ///< Those with a permit that holds, the lower id first.
+  std::vector<Pair> permitted_;  ///< Those with a permit that holds, both ways round, sorted.
   std::set<Pair> reported_;
   Findings findings_;
 };

@@ -123,7 +123,7 @@ class OverlapRules {
     for (std::size_t i = 0; i < holders.size() && !s_.full(); ++i) {
       if (i > 0 && holders[i].arena != holders[i - 1].arena) claims = {};
       note_lifetime(holders[i]);
-      claims.claim(holders[i].range, i, [&](std::size_t earlier, Range) -> bool {
+      claims.claim(holders[i].range, i, [&](std::size_t earlier) -> bool {
         if (judged_with[earlier] != i) stays[earlier] = judge(holders[earlier], holders[i]);
         judged_with[earlier] = i;
         return stays[earlier];
@@ -195,11 +195,9 @@ class OverlapRules {
   }
 
   std::string why_unordered(OpId late, OpId early) const {
-    if (late == early) {
-      return text("\n  {} needs both at once", s_.op(late));
-    }
-    if (late == end_op) return "\n  it must last until the end";
     if (early == start_op) return "\n  both are live from the start";
+    if (late == end_op) return "\n  it must last until the end";
+    if (late == early) return text("\n  {} needs both at once", s_.op(late));
     if (!ordering_.before(early, late)) return s_.missing_order(late, early);
     return text("\n  {} runs before {}", s_.op(early), s_.op(late));
   }
