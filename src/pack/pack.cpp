@@ -1,57 +1,70 @@
 #include "arenaplan/pack/pack.h"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 #include "core/try.h"
+#include "pack/bound.h"
+#include "pack/deadline.h"
+#include "pack/decompose.h"
+#include "pack/layout.h"
+#include "pack/search.h"
+#include "pack/tidy.h"
 
 namespace arenaplan {
 namespace {
 
-bool precedes(std::span<const Time> a, std::span<const Time> b) {
-  return std::equal(a.begin(), a.end(), b.begin(), std::less_equal<>());
+using packing::Deadline;
+using packing::Layout;
+
+/// The end of the highest buffer if all that are not pinned were at 0, where those that conflict
+/// with nothing stay.
+Bytes highest_single_buffer(const Problem& problem) {
+  Bytes bytes = 0;
+  for (const Buffer& buffer : problem.buffers) {
+    bytes = std::max(bytes, buffer.pinned_offset.value_or(0) + buffer.size);
+  }
+  return bytes;
 }
 
-bool is_inert(const Problem& problem, BufferId id) {
-  return problem.buffers[id].size == 0 || precedes(problem.upper(id), problem.lower(id));
-}
-
-bool conflict(const Problem& problem, BufferId a, BufferId b) {
-  return !precedes(problem.upper(a), problem.lower(b)) &&
-         !precedes(problem.upper(b), problem.lower(a)) && !is_inert(problem, a) &&
-         !is_inert(problem, b);
+Layout find_layout(const Problem& problem, Bytes goal, Deadline& deadline) {
+  Layout layout = packing::search_in_parts(problem, goal, deadline);
+  // First fit on the parts need not be as good as on the whole, which is what engines do.
+  if (layout.bytes > goal && !deadline.passed()) {
+    layout.keep_better(packing::search_first_fit(problem, goal, deadline));
+  }
+  return layout;
 }
 
 }  // namespace
 
-Result<Packing> pack(const Problem& problem, const PackOptions&) {
+Result<Packing> pack(const Problem& problem, const PackOptions& options) {
   ARENAPLAN_TRY(validate(problem));
-  const std::vector<Buffer>& buffers = problem.buffers;
-  std::vector<BufferId> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](BufferId a, BufferId b) {
-    return std::pair(buffers[a].pinned_offset.has_value(), buffers[a].size) >
-           std::pair(buffers[b].pinned_offset.has_value(), buffers[b].size);
-  });
+  Deadline deadline(options.effort);
+  auto [tidied, origins] = packing::tidy(problem);
+  const Bytes least = highest_single_buffer(problem);
+  const Bytes enough = std::clamp<Bytes>(options.capacity.value_or(0), 0, 2 * max_bytes);
 
-  Packing packing{.offsets = std::vector<Bytes>(buffers.size())};
-  std::vector<std::pair<Bytes, BufferId>> placed;
-  for (const BufferId id : order) {
-    const Buffer& buffer = buffers[id];
-    Bytes offset = buffer.pinned_offset.value_or(0);
-    for (const auto& [begin, other] : placed) {
-      if (buffer.pinned_offset || begin >= offset + buffer.size) break;
-      if (!conflict(problem, id, other)) continue;
-      offset = std::max(offset, align_up(begin + buffers[other].size, buffer.alignment));
+  const Bytes bound = std::max(least, packing::find_lower_bound(tidied, deadline));
+  Layout layout = find_layout(tidied, std::max(bound, enough), deadline);
+
+  // Permits steer the search, and must never steer it to more than it would find without them.
+  if (!tidied.permits.empty() && layout.bytes > std::max(bound, enough) && !deadline.passed()) {
+    tidied.permits.clear();
+    const Bytes plain_bound = std::max(least, packing::find_lower_bound(tidied, deadline));
+    if (layout.bytes > plain_bound && !deadline.passed()) {
+      layout.keep_better(find_layout(tidied, std::max(plain_bound, enough), deadline));
     }
-    const std::pair entry(offset, id);
-    placed.insert(std::upper_bound(placed.begin(), placed.end(), entry), entry);
-    packing.offsets[id] = offset;
-    packing.bytes = std::max(packing.bytes, offset + buffer.size);
-    packing.lower_bound = std::max(packing.lower_bound, buffer.size);
   }
-  return packing;
+
+  Packing result{.bytes = std::max(least, layout.bytes), .lower_bound = bound};
+  result.offsets.reserve(problem.buffers.size());
+  for (const Buffer& buffer : problem.buffers) {
+    result.offsets.push_back(buffer.pinned_offset.value_or(0));
+  }
+  for (BufferId id = 0; id < origins.size(); ++id) result.offsets[origins[id]] = layout.offsets[id];
+  // Pins that collide take less room than any safe layout could.
+  if (packing::has_pins(problem)) result.lower_bound = std::min(bound, result.bytes);
+  return result;
 }
 
 }  // namespace arenaplan

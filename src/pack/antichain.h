@@ -1,0 +1,19 @@
+#pragma once
+
+#include "arenaplan/model/problem.h"
+#include "pack/deadline.h"
+#include "pack/lanes.h"
+
+namespace arenaplan::packing {
+
+struct Antichain {
+  Bytes bytes = 0;        ///< What these buffers need: a lower bound, finished or not.
+  bool finished = false;  ///< If not, only the earlier buffers were looked at.
+};
+
+/// The heaviest set of buffers of which no two are ordered, within a fixed amount of work. Sizes
+/// are rounded up to `grain`, which divides every offset, and what permits can save is taken off.
+Antichain heaviest_antichain(const Problem& problem, const Lanes& lanes, Bytes grain,
+                             Deadline& deadline);
+
+}  // namespace arenaplan::packing

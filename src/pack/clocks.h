@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <span>
+#include <vector>
+
+#include "arenaplan/model/problem.h"
+
+namespace arenaplan::packing {
+
+using Clock = std::span<const Time>;
+
+/// Whether `a` is at most `b` in every place.
+inline bool precedes(Clock a, Clock b) {
+  for (std::size_t stream = 0; stream < a.size(); ++stream) {
+    if (a[stream] > b[stream]) return false;
+  }
+  return true;
+}
+
+/// A total order that agrees with precedes().
+inline std::strong_ordering compare(Clock a, Clock b) {
+  return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
+}
+
+inline void raise_to(std::span<Time> clock, Clock other) {
+  for (std::size_t s = 0; s < clock.size(); ++s) clock[s] = std::max(clock[s], other[s]);
+}
+
+inline void lower_to(std::span<Time> clock, Clock other) {
+  for (std::size_t s = 0; s < clock.size(); ++s) clock[s] = std::min(clock[s], other[s]);
+}
+
+/// The clock at `index` among clocks that lie one after another.
+inline Clock clock_at(const std::vector<Time>& clocks, std::size_t streams, std::size_t index) {
+  return {&clocks[index * streams], streams};
+}
+
+/// Whether `a` is dead before `b` is born.
+inline bool ends_before(const Problem& problem, BufferId a, BufferId b) {
+  return precedes(problem.upper(a), problem.lower(b));
+}
+
+inline bool live_together(const Problem& problem, BufferId a, BufferId b) {
+  return !ends_before(problem, a, b) && !ends_before(problem, b, a);
+}
+
+}  // namespace arenaplan::packing

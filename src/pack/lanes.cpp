@@ -1,0 +1,217 @@
+#include "pack/lanes.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "pack/clocks.h"
+#include "pack/tidy.h"
+
+namespace arenaplan::packing {
+namespace {
+
+/// Clocks that no program made can need any number of lanes. This many are added for them.
+constexpr std::size_t spare_lanes = 8;
+
+/// The first index in [from, until) at which `holds` does; it then holds at all later ones.
+template <class Predicate>
+Slice first_where(Slice from, Slice until, Predicate holds) {
+  while (from < until) {
+    const Slice middle = from + (until - from) / 2;
+    if (holds(middle)) {
+      until = middle;
+    } else {
+      from = middle + 1;
+    }
+  }
+  return from;
+}
+
+/// The first of the ascending `clocks` that `clock` precedes.
+Slice first_after(const std::vector<Time>& clocks, Clock clock) {
+  const auto count = static_cast<Slice>(clocks.size() / clock.size());
+  Slice first = 0;
+  for (std::size_t s = 0; s < clock.size() && first < count; ++s) {
+    const auto reaches = [&](Slice at) { return clocks[at * clock.size() + s] >= clock[s]; };
+    if (!reaches(first)) first = first_where(first + 1, count, reaches);
+  }
+  return first;
+}
+
+/// How many of the ascending `clocks` precede `clock`.
+Slice count_before(const std::vector<Time>& clocks, Clock clock) {
+  auto count = static_cast<Slice>(clocks.size() / clock.size());
+  for (std::size_t s = 0; s < clock.size() && count > 0; ++s) {
+    const auto exceeds = [&](Slice at) { return clocks[at * clock.size() + s] > clock[s]; };
+    if (exceeds(count - 1)) count = first_where(0, count - 1, exceeds);
+  }
+  return count;
+}
+
+/// A problem does not say on which stream a buffer is born. But whoever has seen more of that
+/// stream has seen the birth, and this finds the streams of which that is true.
+std::vector<bool> possible_streams(const Problem& problem) {
+  const std::size_t count = problem.buffers.size();
+  std::vector<bool> possible(count * problem.streams);
+  std::vector<std::pair<Time, BufferId>> order(count);
+  for (std::size_t stream = 0; stream < problem.streams; ++stream) {
+    for (BufferId id = 0; id < count; ++id) order[id] = {problem.lower(id)[stream], id};
+    std::sort(order.begin(), order.end(), std::greater<>());
+    std::vector<Time> seen_by_all(problem.streams, max_time);
+    std::size_t later = 0;
+    for (const auto& [time, id] : order) {
+      for (; order[later].first > time; ++later) {
+        lower_to(seen_by_all, problem.lower(order[later].second));
+      }
+      possible[id * problem.streams + stream] = precedes(problem.lower(id), seen_by_all);
+    }
+  }
+  return possible;
+}
+
+/// Makes each clock the latest of itself and those before it.
+void accumulate_latest(std::vector<Time>& clocks, std::size_t streams) {
+  for (std::size_t at = streams; at < clocks.size(); ++at) {
+    clocks[at] = std::max(clocks[at], clocks[at - streams]);
+  }
+}
+
+}  // namespace
+
+Lanes::Lanes(const Problem& problem)
+    : problem_(problem),
+      streams_(problem.streams),
+      homes_(problem.buffers.size()),
+      begins_early_(problem.buffers.size()) {
+  if (streams_ == 1) {
+    slice_single_stream();
+    return;
+  }
+  const std::vector<Slice> begins = sort_births_into_lanes();
+  spans_.resize(homes_.size() * count());
+  for (BufferId id = 0; id < homes_.size(); ++id) {
+    spans_[id * count() + home(id)].begin = begins[id];
+  }
+  for (std::size_t lane = 0; lane < count(); ++lane) cast_shadows(lane);
+}
+
+void Lanes::list_blocks(BufferId id, std::size_t lane, std::vector<Block>& blocks) const {
+  blocks.clear();
+  if (gaps_of(problem_, id).empty()) {
+    if (!span(id, lane).empty()) blocks.push_back({span(id, lane), 0, problem_.buffers[id].size});
+    return;
+  }
+  std::vector<Piece> pieces;
+  list_pieces(problem_, id, pieces);
+  for (const Piece& piece : pieces) {
+    blocks.push_back(
+        {{slice_at(piece.lower), slice_at(piece.upper)}, piece.first_byte, piece.end_byte});
+  }
+}
+
+void Lanes::slice_single_stream() {
+  std::vector<Time>& times = births_.emplace_back(problem_.lowers);
+  for (const Gap& gap : problem_.gaps) times.insert(times.end(), {gap.lower, gap.upper});
+  if (!problem_.gaps.empty()) std::sort(times.begin(), times.end());
+  times.erase(std::unique(times.begin(), times.end()), times.end());
+  spans_.reserve(homes_.size());
+  for (BufferId id = 0; id < homes_.size(); ++id) {
+    spans_.push_back({slice_at(problem_.lowers[id]), slice_at(problem_.uppers[id])});
+  }
+}
+
+Slice Lanes::slice_at(Time time) const {
+  const std::vector<Time>& times = births_.front();
+  return static_cast<Slice>(std::lower_bound(times.begin(), times.end(), time) - times.begin());
+}
+
+/// Fills births_ and homes_, and returns the slice at which each buffer begins.
+std::vector<Slice> Lanes::sort_births_into_lanes() {
+  const std::vector<bool> possible = possible_streams(problem_);
+  births_.resize(streams_ + spare_lanes);
+  const auto last_birth = [&](std::size_t lane) {
+    return clock_at(births_[lane], streams_, slices(lane) - 1);
+  };
+  const auto choose_lane = [&](BufferId id) -> std::optional<std::size_t> {
+    std::optional<std::size_t> unused;
+    for (std::size_t lane = 0; lane < count(); ++lane) {
+      if (lane == streams_ && unused) break;
+      if (lane < streams_ && !possible[id * streams_ + lane]) continue;
+      if (births_[lane].empty()) {
+        unused = unused.value_or(lane);
+      } else if (precedes(last_birth(lane), problem_.lower(id))) {
+        return lane;
+      }
+    }
+    return unused;
+  };
+
+  std::vector<Slice> begins(homes_.size());
+  std::vector<BufferId> homeless;
+  for (BufferId id = 0; id < homes_.size(); ++id) {
+    const std::optional<std::size_t> lane = choose_lane(id);
+    if (!lane) {
+      homeless.push_back(id);
+      continue;
+    }
+    const Clock birth = problem_.lower(id);
+    if (births_[*lane].empty() || !precedes(birth, last_birth(*lane))) {
+      births_[*lane].insert(births_[*lane].end(), birth.begin(), birth.end());
+    }
+    homes_[id] = static_cast<std::uint32_t>(*lane);
+    begins[id] = slices(*lane) - 1;
+  }
+
+  // The rest begin at the latest birth that precedes theirs, or else in a lane before all time.
+  births_.emplace_back();
+  for (const BufferId id : homeless) {
+    begins_early_[id] = true;
+    homes_[id] = static_cast<std::uint32_t>(count() - 1);
+    double latest = -1;
+    for (std::size_t lane = 0; lane + 1 < count(); ++lane) {
+      const Slice before = count_before(births_[lane], problem_.lower(id));
+      if (before == 0 || static_cast<double>(before) / slices(lane) <= latest) continue;
+      latest = static_cast<double>(before) / slices(lane);
+      homes_[id] = static_cast<std::uint32_t>(lane);
+      begins[id] = before - 1;
+    }
+    if (latest < 0) births_.back().assign(streams_, -max_time);
+  }
+
+  std::vector<std::uint32_t> renumbered(count());
+  for (std::size_t lane = 1; lane < count(); ++lane) {
+    renumbered[lane] = renumbered[lane - 1] + (births_[lane - 1].empty() ? 0 : 1);
+  }
+  for (std::uint32_t& lane : homes_) lane = renumbered[lane];
+  std::erase_if(births_, [](const std::vector<Time>& births) { return births.empty(); });
+  return begins;
+}
+
+void Lanes::cast_shadows(std::size_t lane) {
+  // For each slice, when all the lane's buffers that begin by it, or end with it, are dead.
+  std::vector<Time> begun_are_dead(births_[lane].size(), -max_time);
+  std::vector<Time> ended_are_dead = begun_are_dead;
+  for (BufferId id = 0; id < homes_.size(); ++id) {
+    Span& span = spans_[id * count() + lane];
+    span.end = first_after(births_[lane], problem_.upper(id));
+    if (home(id) != lane) continue;
+    raise_to({&begun_are_dead[span.begin * streams_], streams_}, problem_.upper(id));
+    raise_to({&ended_are_dead[(span.end - 1) * streams_], streams_}, problem_.upper(id));
+  }
+  accumulate_latest(begun_are_dead, streams_);
+  accumulate_latest(ended_are_dead, streams_);
+
+  for (BufferId id = 0; id < homes_.size(); ++id) {
+    if (home(id) == lane) continue;
+    Span& span = spans_[id * count() + lane];
+    const Clock birth = problem_.lower(id);
+    if (span.end == 0 || precedes(clock_at(begun_are_dead, streams_, span.end - 1), birth)) {
+      span.begin = span.end;
+    } else {
+      span.begin = std::min(count_before(ended_are_dead, birth), span.end - 1);
+    }
+  }
+}
+
+}  // namespace arenaplan::packing

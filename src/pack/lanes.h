@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "arenaplan/model/problem.h"
+
+namespace arenaplan::packing {
+
+using Slice = std::uint32_t;
+
+/// The slices [begin, end) of one lane.
+struct Span {
+  Slice begin = 0;
+  Slice end = 0;
+
+  bool empty() const { return begin >= end; }
+};
+
+/// Bytes [first_byte, end_byte) of a buffer, in use during a span.
+struct Block {
+  Span span;
+  Bytes first_byte = 0;
+  Bytes end_byte = 0;
+};
+
+/// Turns clocks into intervals. A lane is a sequence of births of which each precedes the next,
+/// as a rule those of one stream, and has a slice for each. Every buffer is at home in one lane
+/// and casts a shadow on the others. If two buffers are live together, then in the home lane of
+/// either their spans meet. With one stream the converse holds too.
+class Lanes {
+ public:
+  /// `problem` is tidy, not empty, and must outlive this.
+  explicit Lanes(const Problem& problem);
+
+  std::size_t count() const { return births_.size(); }
+  Slice slices(std::size_t lane) const { return static_cast<Slice>(births_[lane].size() / streams_); }
+  std::size_t home(BufferId id) const { return homes_[id]; }
+
+  /// It ends at the first birth of the lane that follows the buffer's death, even if it is empty.
+  Span span(BufferId id, std::size_t lane) const { return spans_[id * count() + lane]; }
+  Span home_span(BufferId id) const { return span(id, home(id)); }
+
+  /// Whether the buffer's birth fitted no lane, so that its span begins at an earlier one.
+  bool begins_early(BufferId id) const { return begins_early_[id]; }
+
+  /// Replaces `blocks` by the buffer's span in a lane, less its gaps.
+  void list_blocks(BufferId id, std::size_t lane, std::vector<Block>& blocks) const;
+
+ private:
+  void slice_single_stream();
+  std::vector<Slice> sort_births_into_lanes();
+  void cast_shadows(std::size_t lane);
+  Slice slice_at(Time time) const;
+
+  const Problem& problem_;
+  std::size_t streams_;
+  std::vector<std::vector<Time>> births_;  ///< For each lane, one clock after another.
+  std::vector<std::uint32_t> homes_;
+  std::vector<bool> begins_early_;
+  std::vector<Span> spans_;
+};
+
+}  // namespace arenaplan::packing

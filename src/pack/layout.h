@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "arenaplan/model/problem.h"
+
+namespace arenaplan::packing {
+
+/// Above every offset, yet with room to add a size.
+inline constexpr Bytes unbounded = std::numeric_limits<Bytes>::max() / 2;
+
+/// Offsets for all the buffers of one problem, or, as at first, for none.
+struct Layout {
+  std::vector<Bytes> offsets;
+  Bytes bytes = unbounded;
+
+  bool exists() const { return bytes != unbounded; }
+
+  void keep_better(Layout other) {
+    if (other.bytes < bytes) *this = std::move(other);
+  }
+};
+
+inline Layout measure(const Problem& problem, std::vector<Bytes> offsets) {
+  Bytes bytes = 0;
+  for (BufferId id = 0; id < offsets.size(); ++id) {
+    bytes = std::max(bytes, offsets[id] + problem.buffers[id].size);
+  }
+  return {std::move(offsets), bytes};
+}
+
+}  // namespace arenaplan::packing

@@ -1,0 +1,116 @@
+#include "pack/range_trees.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "pack/layout.h"
+
+namespace arenaplan::packing {
+namespace {
+
+/// Calls `change` on the fewest subtrees that make up `span`, then `refresh` on all above them.
+template <class Change, class Refresh>
+void update(std::size_t leaves, Span span, Change change, Refresh refresh) {
+  if (span.empty()) return;
+  const std::size_t first = leaves + span.begin;
+  const std::size_t last = leaves + span.end - 1;
+  for (std::size_t left = first, right = last + 1; left < right; left /= 2, right /= 2) {
+    if (left % 2 == 1) change(left++);
+    if (right % 2 == 1) change(--right);
+  }
+  for (std::size_t left = first / 2, right = last / 2; left > 0; left /= 2, right /= 2) {
+    refresh(left);
+    if (right != left) refresh(right);
+  }
+}
+
+}  // namespace
+
+Floor::Floor(Slice slices) : slices_(slices), leaves_(std::bit_ceil(slices)), nodes_(2 * leaves_) {
+  raise({slices, static_cast<Slice>(leaves_)}, unbounded);
+}
+
+void Floor::raise(Span span, Bytes height) {
+  const auto lift = [&](std::size_t index) {
+    Node& node = nodes_[index];
+    node = {std::max(node.lowest, height), std::max(node.highest, height),
+            std::max(node.raised_to, height)};
+  };
+  const auto refresh = [&](std::size_t index) {
+    Node& node = nodes_[index];
+    const Node& left = nodes_[2 * index];
+    const Node& right = nodes_[2 * index + 1];
+    node.lowest = std::max(node.raised_to, std::min(left.lowest, right.lowest));
+    node.highest = std::max(node.raised_to, std::max(left.highest, right.highest));
+  };
+  update(leaves_, span, lift, refresh);
+}
+
+Bytes Floor::at(Slice slice) const {
+  Bytes height = 0;
+  for (std::size_t node = leaves_ + slice; node > 0; node /= 2) {
+    height = std::max(height, nodes_[node].raised_to);
+  }
+  return height;
+}
+
+Span Floor::lowest_span() const {
+  const Bytes height = lowest();
+  std::size_t node = 1;
+  while (node < leaves_) node = nodes_[2 * node].lowest <= height ? 2 * node : 2 * node + 1;
+  const auto begin = static_cast<Slice>(node - leaves_);
+
+  while (node > 1 && (node % 2 == 1 || nodes_[node + 1].highest <= height)) node /= 2;
+  if (node == 1) return {begin, slices_};
+  ++node;
+  while (node < leaves_ && nodes_[node].raised_to <= height) {
+    node = nodes_[2 * node].highest > height ? 2 * node : 2 * node + 1;
+  }
+  while (node < leaves_) node *= 2;
+  return {begin, static_cast<Slice>(node - leaves_)};
+}
+
+Load::Load(const std::vector<Bytes>& bytes)
+    : leaves_(std::bit_ceil(bytes.size())), nodes_(2 * leaves_) {
+  for (std::size_t slice = 0; slice < bytes.size(); ++slice) {
+    nodes_[leaves_ + slice].most = bytes[slice];
+  }
+  for (std::size_t node = leaves_; node-- > 1;) {
+    nodes_[node].most = std::max(nodes_[2 * node].most, nodes_[2 * node + 1].most);
+  }
+}
+
+void Load::add(Span span, Bytes bytes) {
+  const auto change = [&](std::size_t node) {
+    nodes_[node].most += bytes;
+    nodes_[node].added += bytes;
+  };
+  const auto refresh = [&](std::size_t node) {
+    nodes_[node].most =
+        nodes_[node].added + std::max(nodes_[2 * node].most, nodes_[2 * node + 1].most);
+  };
+  update(leaves_, span, change, refresh);
+}
+
+Slice Load::heaviest(Span span) const {
+  std::size_t node = peak(1, 0, leaves_, span).node;
+  while (node < leaves_) {
+    node = nodes_[2 * node].most >= nodes_[2 * node + 1].most ? 2 * node : 2 * node + 1;
+  }
+  return static_cast<Slice>(node - leaves_);
+}
+
+/// The subtree within `span` that holds the most, below `node`, which covers [begin, end).
+Load::Peak Load::peak(std::size_t node, std::size_t begin, std::size_t end, Span span) const {
+  if (span.begin <= begin && end <= span.end) return {nodes_[node].most, node};
+  const std::size_t middle = (begin + end) / 2;
+  Peak best{-unbounded, 0};
+  if (span.begin < middle) best = peak(2 * node, begin, middle, span);
+  if (span.end > middle) {
+    const Peak right = peak(2 * node + 1, middle, end, span);
+    if (right.bytes > best.bytes) best = right;
+  }
+  return {best.bytes + nodes_[node].added, best.node};
+}
+
+}  // namespace arenaplan::packing

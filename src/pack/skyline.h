@@ -1,0 +1,30 @@
+#pragma once
+
+#include "arenaplan/model/problem.h"
+#include "pack/deadline.h"
+#include "pack/lanes.h"
+#include "pack/layout.h"
+
+namespace arenaplan::packing {
+
+/// Which buffer is preferred among those that fit the lowest segment.
+enum class Priority {
+  long_and_large,  ///< Length × √size.
+  under_load,      ///< The load, summed over its lifetime.
+  leftmost,        ///< One that fills the segment, or else the first to begin.
+  largest,
+};
+
+enum class LaneOrder { lowest_first, one_at_a_time };
+
+struct SkylineRule {
+  Priority priority = Priority::long_and_large;
+  LaneOrder lane_order = LaneOrder::lowest_first;
+};
+
+/// Fills the arena from the bottom up, making no use of permits. Gives up, with no layout, once
+/// the deadline passes or the layout reaches `to_beat` bytes.
+Layout pack_skyline(const Problem& problem, const Lanes& lanes, SkylineRule rule, Bytes to_beat,
+                    Deadline& deadline);
+
+}  // namespace arenaplan::packing

@@ -1,0 +1,193 @@
+#include "pack/tidy.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <limits>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "pack/clocks.h"
+
+namespace arenaplan::packing {
+namespace {
+
+constexpr BufferId left_out = std::numeric_limits<BufferId>::max();
+
+std::uint64_t mix(std::initializer_list<std::int64_t> values) {
+  std::uint64_t hash = 0;
+  for (const std::int64_t value : values) {
+    hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x9e3779b97f4a7c15 + 1;
+    hash ^= hash >> 29;
+  }
+  return hash;
+}
+
+/// Tells apart buffers that differ only in their gaps, or in their permits and partners.
+std::vector<std::uint64_t> fingerprints(const Problem& problem) {
+  std::vector<std::uint64_t> prints(problem.buffers.size());
+  for (const Gap& gap : problem.gaps) {
+    prints[gap.buffer] += mix({gap.lower, gap.upper, gap.first_byte, gap.end_byte});
+  }
+  for (const Permit& permit : problem.permits) {
+    for (const auto& [id, partner] :
+         {std::pair(permit.input, permit.output), std::pair(permit.output, permit.input)}) {
+      prints[id] += mix({permit.shift, permit.at_least, id == permit.input,
+                         problem.buffers[partner].size, problem.lower(partner)[0],
+                         problem.upper(partner)[0]});
+    }
+  }
+  return prints;
+}
+
+std::vector<BufferId> canonical_order(const Problem& problem) {
+  // Rounding can make two sums equal but never swaps them, and the clocks then break the tie.
+  std::vector<double> births(problem.buffers.size());
+  std::vector<BufferId> order;
+  for (BufferId id = 0; id < problem.buffers.size(); ++id) {
+    if (problem.buffers[id].size == 0 || ends_before(problem, id, id)) continue;
+    for (const Time time : problem.lower(id)) births[id] += static_cast<double>(time);
+    order.push_back(id);
+  }
+  const std::vector<std::uint64_t> prints = fingerprints(problem);
+  const auto rest = [&](BufferId id) {
+    const Buffer& buffer = problem.buffers[id];
+    return std::tuple(-buffer.size, -buffer.alignment, buffer.pinned_offset, prints[id], id);
+  };
+  std::sort(order.begin(), order.end(), [&](BufferId a, BufferId b) {
+    if (births[a] != births[b]) return births[a] < births[b];
+    if (const auto by = compare(problem.lower(a), problem.lower(b)); by != 0) return by < 0;
+    if (const auto by = compare(problem.upper(a), problem.upper(b)); by != 0) return by > 0;
+    return rest(a) < rest(b);
+  });
+  return order;
+}
+
+Part copy_buffers(const Problem& problem, std::vector<BufferId> ids) {
+  Part part{.problem = {.streams = problem.streams}, .origins = std::move(ids)};
+  part.problem.buffers.reserve(part.origins.size());
+  part.problem.lowers.reserve(part.origins.size() * problem.streams);
+  part.problem.uppers.reserve(part.origins.size() * problem.streams);
+  for (const BufferId id : part.origins) {
+    append(part.problem, problem.buffers[id], problem.lower(id), problem.upper(id));
+  }
+  return part;
+}
+
+template <class T>
+std::span<const T> entries_of(const std::vector<T>& sorted, BufferId T::* key, BufferId id) {
+  const auto first = std::partition_point(sorted.begin(), sorted.end(),
+                                          [&](const T& entry) { return entry.*key < id; });
+  return {first, std::partition_point(first, sorted.end(),
+                                      [&](const T& entry) { return entry.*key == id; })};
+}
+
+}  // namespace
+
+Part tidy(const Problem& problem) {
+  Part part = copy_buffers(problem, canonical_order(problem));
+  std::vector<BufferId> new_id(problem.buffers.size(), left_out);
+  for (BufferId id = 0; id < part.origins.size(); ++id) new_id[part.origins[id]] = id;
+
+  for (Gap gap : problem.gaps) {
+    gap.buffer = new_id[gap.buffer];
+    if (gap.buffer != left_out && gap.lower < gap.upper) part.problem.gaps.push_back(gap);
+  }
+  std::sort(part.problem.gaps.begin(), part.problem.gaps.end(), [](const Gap& a, const Gap& b) {
+    return std::tie(a.buffer, a.lower) < std::tie(b.buffer, b.lower);
+  });
+
+  for (Permit permit : problem.permits) {
+    permit.input = new_id[permit.input];
+    permit.output = new_id[permit.output];
+    if (permit.input != left_out && permit.output != left_out && permit.input != permit.output &&
+        live_together(part.problem, permit.input, permit.output)) {
+      part.problem.permits.push_back(permit);
+    }
+  }
+  sort_permits(part.problem);
+  return part;
+}
+
+Part select(const Problem& problem, std::vector<BufferId> ids) {
+  Part part = copy_buffers(problem, std::move(ids));
+  const std::vector<BufferId>& origins = part.origins;
+  for (BufferId id = 0; id < origins.size(); ++id) {
+    for (Gap gap : gaps_of(problem, origins[id])) {
+      gap.buffer = id;
+      part.problem.gaps.push_back(gap);
+    }
+    for (Permit permit : permits_into(problem, origins[id])) {
+      const auto input = std::lower_bound(origins.begin(), origins.end(), permit.input);
+      if (input == origins.end() || *input != permit.input) continue;
+      permit.input = static_cast<BufferId>(input - origins.begin());
+      permit.output = id;
+      part.problem.permits.push_back(permit);
+    }
+  }
+  return part;
+}
+
+void append(Problem& problem, const Buffer& buffer, Clock lower, Clock upper) {
+  problem.buffers.push_back(buffer);
+  problem.lowers.insert(problem.lowers.end(), lower.begin(), lower.end());
+  problem.uppers.insert(problem.uppers.end(), upper.begin(), upper.end());
+}
+
+void sort_permits(Problem& problem) {
+  std::sort(problem.permits.begin(), problem.permits.end(), [](const Permit& a, const Permit& b) {
+    return std::tie(a.output, a.input, a.shift, a.at_least) <
+           std::tie(b.output, b.input, b.shift, b.at_least);
+  });
+}
+
+std::span<const Gap> gaps_of(const Problem& problem, BufferId id) {
+  return entries_of(problem.gaps, &Gap::buffer, id);
+}
+
+std::span<const Permit> permits_into(const Problem& problem, BufferId output) {
+  return entries_of(problem.permits, &Permit::output, output);
+}
+
+bool is_plain(const Problem& problem, BufferId id) {
+  return !problem.buffers[id].pinned_offset && gaps_of(problem, id).empty();
+}
+
+bool has_pins(const Problem& problem) {
+  return std::any_of(problem.buffers.begin(), problem.buffers.end(),
+                     [](const Buffer& buffer) { return buffer.pinned_offset.has_value(); });
+}
+
+Bytes common_alignment(const Problem& problem) {
+  Bytes common = 0;
+  for (const Buffer& buffer : problem.buffers) {
+    common = std::gcd(common, std::gcd(buffer.alignment, buffer.pinned_offset.value_or(0)));
+    if (common == 1) break;
+  }
+  return std::max<Bytes>(common, 1);
+}
+
+std::vector<Time> earliest_births(const Problem& problem) {
+  std::vector<Time> births = problem.lowers;
+  for (std::size_t at = births.size(); at-- > problem.streams;) {
+    births[at - problem.streams] = std::min(births[at - problem.streams], births[at]);
+  }
+  return births;
+}
+
+void list_pieces(const Problem& problem, BufferId id, std::vector<Piece>& pieces) {
+  pieces.clear();
+  const auto add = [&](const Piece& piece) {
+    if (piece.lower < piece.upper && piece.first_byte < piece.end_byte) pieces.push_back(piece);
+  };
+  const Bytes size = problem.buffers[id].size;
+  Time from = problem.lower(id)[0];
+  for (const Gap& gap : gaps_of(problem, id)) {
+    add({id, from, gap.lower, 0, size});
+    add(gap);
+    from = gap.upper;
+  }
+  add({id, from, problem.upper(id)[0], 0, size});
+}
+
+}  // namespace arenaplan::packing

@@ -1,0 +1,49 @@
+#pragma once
+
+// All of the packer works on tidy problems. In one, every buffer has bytes and a lifetime; no
+// buffer stands after one that is born later; gaps are sorted by buffer and time; and permits are
+// sorted by output and input, and join only buffers that are live together.
+
+#include <span>
+#include <vector>
+
+#include "arenaplan/model/problem.h"
+
+namespace arenaplan::packing {
+
+/// Some buffers of a larger problem.
+struct Part {
+  Problem problem;
+  std::vector<BufferId> origins;  ///< For each buffer, its id in the larger problem.
+};
+
+/// The buffers that can conflict, in an order that follows from what they are, not from their rows.
+Part tidy(const Problem& problem);
+
+/// The buffers `ids`, which ascend, with their gaps and the permits among them.
+Part select(const Problem& problem, std::vector<BufferId> ids);
+
+void append(Problem& problem, const Buffer& buffer, std::span<const Time> lower,
+            std::span<const Time> upper);
+void sort_permits(Problem& problem);
+
+std::span<const Gap> gaps_of(const Problem& problem, BufferId id);
+std::span<const Permit> permits_into(const Problem& problem, BufferId output);
+bool has_pins(const Problem& problem);
+
+/// Whether the buffer has neither a pin nor gaps.
+bool is_plain(const Problem& problem, BufferId id);
+
+/// The largest number that divides every offset that any buffer can have.
+Bytes common_alignment(const Problem& problem);
+
+/// For each buffer, a clock that precedes its birth and that of every buffer after it.
+std::vector<Time> earliest_births(const Problem& problem);
+
+/// A stretch of a lifetime on one stream, and the bytes that are in use during it.
+using Piece = Gap;
+
+/// Replaces `pieces` by those of one buffer, in order of time, leaving out any without bytes.
+void list_pieces(const Problem& problem, BufferId id, std::vector<Piece>& pieces);
+
+}  // namespace arenaplan::packing
