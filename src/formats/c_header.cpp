@@ -119,7 +119,8 @@ class HeaderWriter {
                       arena_or_none(plan.scratch[id]),
                       plan.scratch[id].value_or(Placement()).offset, op.scratch_bytes);
     }
-    const auto tensors = add_array("arenaplan_table_tensor", text("tensors_{}", index), tensor_rows);
+    const auto tensors =
+        add_array("arenaplan_table_tensor", text("tensors_{}", index), tensor_rows);
     const auto ops = add_array("arenaplan_table_op", text("ops_{}", index), op_rows);
     const auto order = add_array("uint32_t", text("order_{}", index), list_rows(plan.order));
     return text("  {{{}, {}, {}, {}, {}, {}}},\n", literal(method.name), method.tensors.size(),
@@ -183,7 +184,8 @@ class HeaderWriter {
   /// The same, but equal arrays are written once.
   std::string shared_array(std::string_view type, std::string_view kind, const std::string& rows) {
     std::string& pointer = shared_arrays_[rows];
-    if (pointer.empty()) pointer = add_array(type, text("{}_{}", kind, shared_arrays_.size()), rows);
+    if (pointer.empty())
+      pointer = add_array(type, text("{}_{}", kind, shared_arrays_.size()), rows);
     return pointer;
   }
 

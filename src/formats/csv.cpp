@@ -133,10 +133,10 @@ Result<std::string_view> CsvReader::read_quoted_cell() {
 
 void append_text_cell(std::string& out, std::string_view cell) {
   // A spreadsheet may split at semicolons and tabs too, and so find a formula further in.
-  const bool quote = trimmed(cell).size() != cell.size() ||
-                     std::any_of(cell.begin(), cell.end(), [](char c) {
-                       return c == ',' || c == '"' || c == ';' || c == '\t' || is_line_end(c);
-                     });
+  const bool quote =
+      trimmed(cell).size() != cell.size() || std::any_of(cell.begin(), cell.end(), [](char c) {
+        return c == ',' || c == '"' || c == ';' || c == '\t' || is_line_end(c);
+      });
   if (quote) out += '"';
   if (is_formula(cell)) out += '\'';
   for (const char c : cell) {

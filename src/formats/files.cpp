@@ -34,8 +34,9 @@ Error cannot_write(const std::string& path, std::string_view cause) {
 }
 
 Error too_large(const std::string& path, Bytes limit) {
-  return make_error(ErrorCode::unsupported, "cannot read {}: it is too large; the limit is {} bytes",
-                    quoted_name(path), with_commas(limit));
+  return make_error(ErrorCode::unsupported,
+                    "cannot read {}: it is too large; the limit is {} bytes", quoted_name(path),
+                    with_commas(limit));
 }
 
 bool put(std::FILE* file, std::string_view content) {
@@ -152,7 +153,8 @@ class Output {
         if (is_stream_) return {};
       }
       const fs::path folder = fs::canonical(given, error);
-      if (error == std::errc::no_such_file_or_directory) return failure("its folder does not exist");
+      if (error == std::errc::no_such_file_or_directory)
+        return failure("its folder does not exist");
       if (error) break;
       target_ = folder / name;
       if (!fs::is_symlink(fs::symlink_status(target_, error))) return {};

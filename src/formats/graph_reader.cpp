@@ -11,8 +11,9 @@ namespace {
 constexpr std::string_view graph_keys[] = {"arenaplan_graph", "methods"};
 constexpr std::string_view method_keys[] = {"name", "tensors", "ops"};
 constexpr std::string_view tensor_keys[] = {
-    "name",     "bytes",   "shape",       "dtype",  "alignment", "device",      "role",  "overwritable",
-    "external", "view_of", "view_offset", "reuses", "part_of",   "part_offset", "offset"};
+    "name",        "bytes",  "shape",        "dtype",       "alignment",
+    "device",      "role",   "overwritable", "external",    "view_of",
+    "view_offset", "reuses", "part_of",      "part_offset", "offset"};
 constexpr std::string_view op_keys[] = {
     "name",  "stream",        "inputs",        "implicit_inputs",   "outputs",       "mutates",
     "after", "may_overwrite", "scratch_bytes", "scratch_alignment", "scratch_device"};
@@ -34,7 +35,8 @@ Result<void> read_size(JsonValue json, TensorSpec& tensor) {
   const JsonValue dtype = json["dtype"];
   if (shape && !dtype) return json.error("'shape' needs a 'dtype'");
   if (dtype && !shape) return json.error("'dtype' needs a 'shape', which is [] for a scalar");
-  if (!bytes && !shape) return json.error("the size is missing: give 'bytes', or 'shape' and 'dtype'");
+  if (!bytes && !shape)
+    return json.error("the size is missing: give 'bytes', or 'shape' and 'dtype'");
   ARENAPLAN_TRY(bytes.read_if_present(tensor.bytes, &JsonValue::as_size));
   if (!shape) return {};
 
@@ -120,8 +122,9 @@ Result<void> read_op(JsonValue json, const NameIndex& tensors, const NameIndex& 
 
 /// Names come before all else, so that a tensor or an op can refer to a later one.
 template <class Item>
-Result<NameIndex> declare(const std::vector<JsonValue>& list, std::span<const std::string_view> keys,
-                          std::string_view list_name, std::vector<Item>& items) {
+Result<NameIndex> declare(const std::vector<JsonValue>& list,
+                          std::span<const std::string_view> keys, std::string_view list_name,
+                          std::vector<Item>& items) {
   if (list.size() > max_graph_items) {
     return make_error(ErrorCode::unsupported, "there are too many {}: the limit is {}", list_name,
                       with_commas(max_graph_items));
@@ -145,7 +148,8 @@ Result<NameIndex> declare(const std::vector<JsonValue>& list, std::span<const st
 Result<void> read_method(JsonValue json, Method& method) {
   ARENAPLAN_ASSIGN(const auto tensor_list, items_if_present(json["tensors"]));
   ARENAPLAN_ASSIGN(const auto op_list, items_if_present(json["ops"]));
-  ARENAPLAN_ASSIGN(const auto tensors, declare(tensor_list, tensor_keys, "tensors", method.tensors));
+  ARENAPLAN_ASSIGN(const auto tensors,
+                   declare(tensor_list, tensor_keys, "tensors", method.tensors));
   ARENAPLAN_ASSIGN(const auto ops, declare(op_list, op_keys, "ops", method.ops));
   for (std::size_t i = 0; i < tensor_list.size(); ++i) {
     ARENAPLAN_TRY(read_tensor(tensor_list[i], tensors, method.tensors[i]));

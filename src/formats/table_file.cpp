@@ -19,11 +19,11 @@ struct Spelling {
 
 /// The first ones are the usual names, by Column.
 constexpr Spelling spellings[] = {
-    {"id", Column::id},         {"lower", Column::lower},         {"upper", Column::upper},
-    {"size", Column::size},     {"alignment", Column::alignment}, {"offset", Column::offset},
-    {"gaps", Column::gaps},     {"hint", Column::hint},           {"buffer", Column::id},
-    {"buffer_id", Column::id},  {"bufferid", Column::id},         {"start", Column::lower},
-    {"begin", Column::lower},   {"end", Column::upper},           {"align", Column::alignment},
+    {"id", Column::id},        {"lower", Column::lower},         {"upper", Column::upper},
+    {"size", Column::size},    {"alignment", Column::alignment}, {"offset", Column::offset},
+    {"gaps", Column::gaps},    {"hint", Column::hint},           {"buffer", Column::id},
+    {"buffer_id", Column::id}, {"bufferid", Column::id},         {"start", Column::lower},
+    {"begin", Column::lower},  {"end", Column::upper},           {"align", Column::alignment},
 };
 
 /// "Buffer ID" is buffer_id, and "Size (bytes)" is size.
@@ -144,9 +144,10 @@ Result<void> TableFile::read_header() {
     headings_.push_back({column, std::string(name)});
     if (column == Column::other) continue;
     if (const auto& earlier = position(column)) {
-      return invalid("line {}: duplicate column: {} (column {}) and {} (column {}) both give the {}",
-                     line(), quoted_name(headings_[*earlier].name), *earlier + 1, quoted_name(name),
-                     at + 1, column_name(column));
+      return invalid(
+          "line {}: duplicate column: {} (column {}) and {} (column {}) both give the {}", line(),
+          quoted_name(headings_[*earlier].name), *earlier + 1, quoted_name(name), at + 1,
+          column_name(column));
     }
     positions_[static_cast<std::size_t>(column)] = at;
     inclusive_ = inclusive_ || normal_name(name) == "end";

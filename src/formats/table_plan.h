@@ -19,7 +19,9 @@ struct TablePlan {
 
 /// What an arena's first byte must be aligned to for the buffer's sake. An alignment that is no
 /// power of two can hold only between offsets, so just its factor that is one counts.
-constexpr Bytes base_alignment(const Buffer& buffer) { return buffer.alignment & -buffer.alignment; }
+constexpr Bytes base_alignment(const Buffer& buffer) {
+  return buffer.alignment & -buffer.alignment;
+}
 
 Arena arena_of(const CheckedPacking& checked);
 

@@ -45,8 +45,9 @@ Result<void> append_clock(const TableFile& file, Column column, std::size_t stre
                           std::vector<Time>& times) {
   std::string_view rest = file.cell(column);
   if (!rest.empty() && places_in(rest) != streams) {
-    return file.error(column, text("{} is a clock for {} stream(s), but the table's first is for {}",
-                                   quoted_name(rest), places_in(rest), streams));
+    return file.error(column,
+                      text("{} is a clock for {} stream(s), but the table's first is for {}",
+                           quoted_name(rest), places_in(rest), streams));
   }
   for (std::size_t stream = 0; stream < streams; ++stream) {
     const std::string_view place = rest.substr(0, rest.find(':'));
@@ -62,10 +63,10 @@ Result<void> append_lifetime(const TableFile& file, Problem& problem) {
   ARENAPLAN_TRY(append_clock(file, Column::upper, problem.streams, problem.uppers));
   for (std::size_t i = problem.lowers.size() - problem.streams; i < problem.lowers.size(); ++i) {
     if (problem.uppers[i] >= problem.lowers[i]) continue;
-    return file.error(Column::upper, text("{} ends at {}, before it starts at {}",
-                                          quoted_name(file.cell(Column::id)),
-                                          printable(file.cell(Column::upper)),
-                                          printable(file.cell(Column::lower))));
+    return file.error(
+        Column::upper,
+        text("{} ends at {}, before it starts at {}", quoted_name(file.cell(Column::id)),
+             printable(file.cell(Column::upper)), printable(file.cell(Column::lower))));
   }
   return {};
 }
@@ -88,7 +89,8 @@ Result<Gap> read_gap(const TableFile& file, std::string_view spelling, const Pro
   ARENAPLAN_ASSIGN(gap.upper, read_time(file, column, times.substr(dash + 1), true));
   ARENAPLAN_ASSIGN(gap.first_byte, read_size(file, column, bytes.substr(0, colon)));
   ARENAPLAN_ASSIGN(gap.end_byte, read_size(file, column, bytes.substr(colon + 1)));
-  if (gap.upper < gap.lower || gap.end_byte < gap.first_byte) return refuse("ends before it starts");
+  if (gap.upper < gap.lower || gap.end_byte < gap.first_byte)
+    return refuse("ends before it starts");
   if (gap.lower < problem.lowers.back() || gap.upper > problem.uppers.back()) {
     return refuse("lies outside the buffer's lifetime");
   }

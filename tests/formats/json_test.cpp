@@ -72,7 +72,8 @@ TEST(GraphJson, EveryKeyOfVersionOneReachesItsField) {
   step.op("scale", {"mixed"}, {"scaled"}, "a");
   step.op("emit", {"scaled", "lent"}, {"logits"}, "a").may_overwrite = {
       {step.id("scaled"), step.id("logits"), 0}};
-  const Method reset{.name = "reset", .tensors = {cache}, .ops = {{.name = "clear", .mutates = {0}}}};
+  const Method reset{
+      .name = "reset", .tensors = {cache}, .ops = {{.name = "clear", .mutates = {0}}}};
 
   EXPECT_TRUE(sample_graph() == (Graph{{step.method, reset}}));
 }

@@ -47,8 +47,8 @@ TEST(Table, AsPeopleSaveItReadsLikeTheCleanOne) {
       "id  lower  upper  size\na       0      2    40\nb       1      3  1000\n",
       "sep=;\nID;Lower;UPPER;Size (bytes)\na;0,0;2;40,0\nb;1;3;1 000\n",
       "sep=^\nid^lower^upper^size\na^0^2^40\nb^1^3^1000\n",
-      "\"id\",\"lower\",\"upper\",\"size\"\n\"a\",\"0\",\"2\",\"40.0\"\n \"b\" , 1 , 3 ,\" 1000\"\n",
-      "Buffers of 5\" panel, by id and size\n\n,,,\nid,lower,upper,size,,\n\na,0,2,40,,\n,,,\nb,1,3,1000",
+      "\"id\",lower,upper,\"size\"\n\"a\",0,2,\"40.0\"\n \"b\" , 1 , 3 ,\" 1000\"\n",
+      "For a 5\" panel\n\n,,,\nid,lower,upper,size,,\n\na,0,2,40,,\n,,,\nb,1,3,1000",
       "A title that names id lower upper size\nid,lower,upper,size\na,0,2,40\n# note\nb,1,3,1000\n",
       "# pool_offset=4096\r\nsize,upper,Buffer ID,begin,kind\r\n40,2,a,0,INPUT\r\n1000,3,b,1\r\n",
       "buffer,start,end,size,hint,offset,alignment,gaps\na,0,1,40,-1,,,\nb,1,2,1000,7,,1,\n",
@@ -72,17 +72,23 @@ TEST(Table, NamesKeepTheirCharactersInEveryEncoding) {
 
 TEST(Table, ANumberWithOneReadingIsTakenAndAnyOtherIsRefused) {
   const std::pair<std::string, Bytes> taken[] = {
-      {"+7", 7},           {"007", 7},        {"0.000", 0},       {"1024.000", 1024},
-      {"1,5e3", 1500},     {"1.024e3", 1024}, {"1.00E+03", 1000}, {"1,048,576", 1048576},
-      {"1.024,00", 1024},  {"1'024", 1024},   {"0x400", 1024},    {"1\u00a0024", 1024}};
+      {"+7", 7},          {"007", 7},        {"0.000", 0},       {"1024.000", 1024},
+      {"1,5e3", 1500},    {"1.024e3", 1024}, {"1.00E+03", 1000}, {"1,048,576", 1048576},
+      {"1.024,00", 1024}, {"1'024", 1024},   {"0x400", 1024},    {"1\u00a0024", 1024}};
   for (const auto& [spelling, value] : taken) {
     EXPECT_EQ(must(with_size(spelling)).buffers[0].size, value) << spelling;
   }
-  const std::pair<std::string, std::string> refused[] = {
-      {"1.000", "ambiguous"},     {"1,024", "such as 1024"}, {"1.23457E+11", "rounded"},
-      {"40.5", "not a whole"},    {"12,34,56", "not a number"}, {"4 KiB", "not a number"},
-      {"nan", "not a number"},    {"-8", "negative"},        {"1e99999999999999999999", "too large"},
-      {"9223372036854775808", "too large"}, {"2000000000000000000", "too large"}};
+  const std::pair<std::string, std::string> refused[] = {{"1.000", "ambiguous"},
+                                                         {"1,024", "such as 1024"},
+                                                         {"1.23457E+11", "rounded"},
+                                                         {"40.5", "not a whole"},
+                                                         {"12,34,56", "not a number"},
+                                                         {"4 KiB", "not a number"},
+                                                         {"nan", "not a number"},
+                                                         {"-8", "negative"},
+                                                         {"1e99999999999999999999", "too large"},
+                                                         {"9223372036854775808", "too large"},
+                                                         {"2000000000000000000", "too large"}};
   for (const auto& [spelling, cause] : refused) {
     EXPECT_TRUE(fails_with(with_size(spelling), {"line 2, column 4 ('size')", spelling, cause}));
   }
@@ -134,11 +140,12 @@ TEST(Table, AnEndColumnIsInclusiveAndSoAreItsGaps) {
 }
 
 TEST(Table, TheResultIsPlainCsvThatKeepsEveryColumn) {
-  EXPECT_EQ(written("Title\r\n# pool_offset=64;;\r\n;Size;Offset;ID;Lower;Upper;alignment;hint;Note\r\n"
-                    ";40,0;;a;0;2;;;\"x, \"\"y\"\"\"\r\n;8;48;b;1;3;16;5\r\n",
-                    {0, 48}),
-            "# pool_offset=64\nsize,offset,id,lower,upper,alignment,hint,Note\n"
-            "40,0,a,0,2,1,-1,\"x, \"\"y\"\"\"\n8,48,b,1,3,16,5,\n");
+  EXPECT_EQ(
+      written("Title\r\n# pool_offset=64;;\r\n;Size;Offset;ID;Lower;Upper;alignment;hint;Note\r\n"
+              ";40,0;;a;0;2;;;\"x, \"\"y\"\"\"\r\n;8;48;b;1;3;16;5\r\n",
+              {0, 48}),
+      "# pool_offset=64\nsize,offset,id,lower,upper,alignment,hint,Note\n"
+      "40,0,a,0,2,1,-1,\"x, \"\"y\"\"\"\n8,48,b,1,3,16,5,\n");
 }
 
 TEST(Table, AFormulaStaysTextAndSurvivesARoundTrip) {

@@ -67,7 +67,9 @@ def awkward_graph():
     names += ["0", "___", "\x017", "n" * 5000]
     tensors = [{"name": n, "bytes": 2**33 + i, "role": "input"} for i, n in enumerate(names)]
     ops = [{"name": name, "stream": name} for name in names]
-    methods = [{"name": name, "tensors": tensors, "ops": ops} for name in ["arena", "arena_0", "*/"]]
+    methods = [
+        {"name": name, "tensors": tensors, "ops": ops} for name in ["arena", "arena_0", "*/"]
+    ]
     return {"arenaplan_graph": 1, "methods": [*methods, {"name": "arena_a_b", "tensors": []}]}
 
 
