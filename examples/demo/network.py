@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+Array = NDArray[np.floating[Any]]
 Kind = Literal["full", "depthwise", "pointwise"]
 
 STEM_CHANNELS = 8
@@ -110,7 +110,7 @@ class Network:
         for layer in self.layers:
             x = layer.forward(x)
         self.pooled: Array = x.mean(axis=(1, 2))
-        return self.pooled @ self.weights + self.bias
+        return np.asarray(self.pooled @ self.weights + self.bias)
 
     def gradients(self, images: Array, labels: NDArray[np.int64]) -> list[Array]:
         """Gradients of the mean cross-entropy, in the order of `parameters`."""

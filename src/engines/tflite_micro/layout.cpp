@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "core/text.h"
 
@@ -87,25 +88,29 @@ OfflinePlan plan_in_file(const Program& program) {
 
 Bytes arena_bytes(const Program& program, TensorId id) {
   const std::vector<ModelTensor>& tensors = program.model.tensors;
-  return align_up(
-      id < tensors.size() ? tensors[id].bytes() : program.schedule.scratch[id - tensors.size()].bytes,
-      arena_alignment);
+  return align_up(id < tensors.size() ? tensors[id].bytes()
+                                      : program.schedule.scratch[id - tensors.size()].bytes,
+                  arena_alignment);
 }
 
 Layout lay_out(const Program& program, const OfflinePlan& plan) {
+  const std::vector<Block> blocks = list_blocks(program, plan);
   std::vector<Block> placed;
-  std::vector<Block> open;
-  for (const Block& block : list_blocks(program, plan)) {
-    (block.offset == online ? open : placed).push_back(block);
+  std::vector<std::pair<Bytes, std::size_t>> open;  // A size and an index into `blocks`.
+  for (std::size_t index = 0; index < blocks.size(); ++index) {
+    if (blocks[index].offset == online) {
+      open.emplace_back(blocks[index].bytes, index);
+    } else {
+      placed.push_back(blocks[index]);
+    }
   }
   const auto is_lower = [](const Block& a, const Block& b) { return a.offset < b.offset; };
   std::sort(placed.begin(), placed.end(), is_lower);
 
   // Largest first, and of equal ones the last listed.
-  std::stable_sort(open.begin(), open.end(),
-                   [](const Block& a, const Block& b) { return a.bytes < b.bytes; });
-  std::reverse(open.begin(), open.end());
-  for (Block& block : open) {
+  std::sort(open.rbegin(), open.rend());
+  for (const auto& [bytes, index] : open) {
+    Block block = blocks[index];
     block.offset = lowest_gap(placed, block);
     placed.insert(std::upper_bound(placed.begin(), placed.end(), block, is_lower), block);
   }
@@ -145,7 +150,8 @@ OfflinePlan to_offline_plan(const Program& program, std::vector<OpId> order,
     if (!program.schedule.reachable[index]) continue;
     const Subgraph& subgraph = model.subgraphs[index];
     for (TensorId id = subgraph.first_tensor; id < subgraph.end_tensor; ++id) {
-      if (model.tensors[id].storage == Storage::head) plan.offsets[id] = offsets[id].value_or(online);
+      if (model.tensors[id].storage == Storage::head)
+        plan.offsets[id] = offsets[id].value_or(online);
     }
   }
   for (const MisreadEntry& misread : misread_entries(model)) plan.offsets[misread.entry] = online;

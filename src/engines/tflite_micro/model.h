@@ -59,8 +59,9 @@ struct OperatorOptions {
   Bytes axis = 0;
   Bytes batch_axes = 0;
   Bytes block_size = 0;
-  std::array<Bytes, 2> strides{};          ///< Of a pool: down, then across.
-  std::array<Bytes, 2> unpadded_window{};  ///< A pool's window, or 1 by 1 where padding makes it up.
+  std::array<Bytes, 2> strides{};  ///< Of a pool: down, then across.
+  std::array<Bytes, 2>
+      unpadded_window{};  ///< A pool's window, or 1 by 1 where padding makes it up.
   Bytes max_detections = 0;
   Bytes classes = 0;
   Bytes classes_per_detection = 0;

@@ -37,7 +37,8 @@ std::string opcode_name(Opcode code) {
   const auto number = static_cast<std::int32_t>(code);
   if (number < 0 || code >= Opcode::first_unnamed) return text("OP{}", number);
   std::string_view rest = names;
-  for (std::int32_t skipped = 0; skipped < number; ++skipped) rest.remove_prefix(rest.find(' ') + 1);
+  for (std::int32_t skipped = 0; skipped < number; ++skipped)
+    rest.remove_prefix(rest.find(' ') + 1);
   return std::string(rest.substr(0, rest.find(' ')));
 }
 

@@ -8,6 +8,7 @@ namespace arenaplan::tflite_micro {
 
 /// The built-in operators that some rule here singles out. Others occur too.
 enum class Opcode : std::int32_t {
+  add = 0,
   conv_2d = 3,
   depthwise_conv_2d = 4,
   depth_to_space = 5,

@@ -72,7 +72,8 @@ class Search {
     ARENAPLAN_ASSIGN(Candidate freest_result, attempt(freest));
     Candidate best = stock_placement();
     for (const Recipe& recipe : other_recipes(freest, freest_result)) {
-      if (best.layout.head_bytes <= lower_bound_ || must_stop(freest_result) || must_stop(best)) break;
+      if (best.layout.head_bytes <= lower_bound_ || must_stop(freest_result) || must_stop(best))
+        break;
       ARENAPLAN_ASSIGN(Candidate candidate, attempt(recipe));
       if (candidate.layout.head_bytes < best.layout.head_bytes) best = std::move(candidate);
     }
@@ -124,12 +125,14 @@ class Search {
     if (options.effort.time_limit) options.effort.time_limit = std::max(seconds_left() / 2, 0.0);
 
     ARENAPLAN_ASSIGN(const Planned planned, plan(graph, options));
-    lower_bound_ = std::min(lower_bound_, planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0]);
+    lower_bound_ =
+        std::min(lower_bound_, planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0]);
     return evaluate(planned.plan.methods[0].order, offsets_of(planned.plan));
   }
 
   double seconds_left() const {
-    return *options_.effort.time_limit - std::chrono::duration<double>(Clock::now() - start_).count();
+    return *options_.effort.time_limit -
+           std::chrono::duration<double>(Clock::now() - start_).count();
   }
 
   bool must_stop(const Candidate& found) const {
@@ -196,7 +199,7 @@ Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& option
   std::vector<std::string> notes = notes_on_scratch(program);
 
   const auto unchanged = [&](Bytes lower_bound) {
-    return PlannedModel{*old_proof, std::string(file),          baseline, lower_bound, baseline,
+    return PlannedModel{*old_proof, std::string(file),         baseline, lower_bound, baseline,
                         false,      program.schedule.unproved, notes};
   };
   if (!program.schedule.unproved.empty()) {
@@ -216,7 +219,8 @@ Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& option
                     why.substr(0, why.find('\n')));
   }
 
-  ARENAPLAN_ASSIGN(const CheckedPlan proof, require_safe(prove(program, best.offline, best.layout)));
+  ARENAPLAN_ASSIGN(const CheckedPlan proof,
+                   require_safe(prove(program, best.offline, best.layout)));
   ARENAPLAN_ASSIGN(std::string written, write_and_prove(file, program, proof));
   return PlannedModel{.plan = proof,
                       .file = std::move(written),

@@ -109,10 +109,12 @@ class Reader {
   }
 
   Result<void> read_tensor(const wire::Tensor& source) {
-    ModelTensor& tensor = model_.tensors.emplace_back(ModelTensor{unique_name(view(source.name()))});
+    ModelTensor& tensor =
+        model_.tensors.emplace_back(ModelTensor{unique_name(view(source.name()))});
     if (source.external_buffer() != 0) return stored_outside();
     if (count(source.shape()) > max_rank) return past_limit("dimensions", max_rank);
-    if (source.shape() != nullptr) tensor.shape.assign(source.shape()->begin(), source.shape()->end());
+    if (source.shape() != nullptr)
+      tensor.shape.assign(source.shape()->begin(), source.shape()->end());
 
     ARENAPLAN_ASSIGN(const auto* const data, buffer_data(source.buffer()));
     tensor.storage = count(data) > 0 ? Storage::constant : Storage::head;

@@ -32,7 +32,8 @@ Result<OperatorOptions> read_call(const VerifiedFile& file, const wire::Operator
   OperatorOptions result;
   const std::size_t subgraphs = count(file.root().subgraphs());
   for (const std::int32_t callee : callees) {
-    if (static_cast<std::size_t>(callee) >= subgraphs) return no_such("subgraph", callee, subgraphs);
+    if (static_cast<std::size_t>(callee) >= subgraphs)
+      return no_such("subgraph", callee, subgraphs);
     result.callees.push_back(callee);
   }
   return result;

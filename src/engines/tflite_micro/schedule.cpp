@@ -163,8 +163,9 @@ Result<void> trace_values(Program& program) {
         return invalid("{} has two producers: {} and {}", name(id), writer[id]->name, step.name);
       }
       if (early_reader[id] != nullptr) {
-        return invalid("{} reads {} before {} writes it: the operators are out of order or in a cycle",
-                       early_reader[id]->name, name(id), step.name);
+        return invalid(
+            "{} reads {} before {} writes it: the operators are out of order or in a cycle",
+            early_reader[id]->name, name(id), step.name);
       }
       writer[id] = &step;
     }

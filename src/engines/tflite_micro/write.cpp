@@ -36,7 +36,8 @@ std::string encode_plan(const Model& model, const OfflinePlan& plan) {
   std::vector<Bytes> words = {0, std::ssize(model.subgraphs), std::ssize(plan.offsets)};
   words.insert(words.end(), plan.offsets.begin(), plan.offsets.end());
   std::string bytes(word * words.size(), '\0');
-  for (std::size_t index = 0; index < words.size(); ++index) store(bytes, word * index, words[index]);
+  for (std::size_t index = 0; index < words.size(); ++index)
+    store(bytes, word * index, words[index]);
   return bytes;
 }
 
@@ -179,7 +180,8 @@ class Front {
       const std::size_t old_place = old_root_.GetOptionalFieldOffset(slot);
       if (old_place == 0) continue;
       const std::size_t old_table = shift + file_.position(&old_root_) - root_;
-      const std::size_t old_size = flatbuffers::ReadScalar<std::uint16_t>(old_root_.GetVTable() + 2);
+      const std::size_t old_size =
+          flatbuffers::ReadScalar<std::uint16_t>(old_root_.GetVTable() + 2);
       end = std::max(end, old_table + std::max(old_size, old_place));
       if (end > UINT16_MAX) {
         return make_error(ErrorCode::unsupported,

@@ -39,7 +39,8 @@ Reference buffer(Builder& builder, const std::vector<std::int32_t>& words, std::
                {{1, outside}});
 }
 
-Reference write_operator(Builder& builder, const OperatorSketch& op, std::vector<Reference>& kinds) {
+Reference write_operator(Builder& builder, const OperatorSketch& op,
+                         std::vector<Reference>& kinds) {
   const std::map<int, std::uint32_t> option_types = {
       {opcode::svdf, 6}, {opcode::if_else, 92}, {opcode::while_loop, 93}, {opcode::call_once, 103}};
   kinds.push_back(table(builder, {{1, string(builder, op.custom_name)}}, {{3, op.code}}));

@@ -108,7 +108,9 @@ def reduction(name, kind):
     def build(main):
         scale = 0.5 if kind.startswith("INT") else None
         inputs = [main.input([2, 3, 2, 2, 20], kind, scale), main.constant([1, 2], np.int32)]
-        return main.op(name, inputs, [main.tensor([2, 2, 20], kind, scale)], schema.ReducerOptionsT())
+        return main.op(
+            name, inputs, [main.tensor([2, 2, 20], kind, scale)], schema.ReducerOptionsT()
+        )
 
     return build
 

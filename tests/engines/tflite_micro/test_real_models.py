@@ -4,7 +4,6 @@ import csv
 import json
 
 import flatbuffers
-
 import pytest
 from tflite_builder import PLAN_NAME, offline_offsets, pack, schema, unpack
 from tflite_judge import inner_differences, plan_and_compare
