@@ -15,7 +15,9 @@ bool starts_as_text(std::string_view content) {
   const std::string_view start = content.substr(0, 4096);
   return std::none_of(start.begin(), start.end(), [](char c) {
     constexpr char dos_end_of_file = 0x1a;
-    return static_cast<unsigned char>(c) < ' ' && (c < '\t' || c > '\r') && c != dos_end_of_file;
+    constexpr char escape = 0x1b;
+    return static_cast<unsigned char>(c) < ' ' && (c < '\t' || c > '\r') && c != dos_end_of_file &&
+           c != escape;
   });
 }
 
@@ -54,7 +56,8 @@ bool is_onnx(std::string_view rest) {
 bool is_json(std::string_view text) {
   if (text.front() == '{') return true;
   if (text.front() != '[') {
-    return text.starts_with('/') && text.find("\"arenaplan_") != std::string_view::npos;
+    const bool comment_or_fence = text.starts_with('/') || text.starts_with("```");
+    return comment_or_fence && text.find("\"arenaplan_") != std::string_view::npos;
   }
   const std::size_t next = text.find_first_not_of(white_space, 1);
   const std::size_t last = text.find_last_not_of(white_space);

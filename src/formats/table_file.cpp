@@ -176,7 +176,7 @@ Result<bool> TableFile::next_row() {
   do {
     ARENAPLAN_ASSIGN(const bool found, rows_.next_row());
     if (!found) return false;
-  } while (cells.size() == 1 && cells.front().starts_with('#'));
+  } while (cells.size() == 1 && (cells.front().starts_with('#') || cells.front() == "```"));
 
   if (cells.size() > headings_.size()) {
     return invalid("line {}, column {}: {} lies beyond the header's {} columns", line(),

@@ -1,6 +1,7 @@
 #include "formats/table_reader.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "arenaplan/formats/table.h"
 #include "core/text.h"
@@ -147,6 +148,22 @@ Result<void> start_problem(const TableFile& file, Problem& problem) {
   return {};
 }
 
+/// A spreadsheet's row of sums would otherwise be planned as the largest buffer of all.
+bool ends_with_totals(const Problem& problem) {
+  constexpr std::string_view labels[] = {"Total", "Totals", "TOTAL", "total", "Sum", "Grand Total"};
+  if (problem.buffers.size() < 3 ||
+      std::find(std::begin(labels), std::end(labels), problem.ids.back()) == std::end(labels)) {
+    return false;
+  }
+  Bytes rest = problem.buffers.back().size;
+  for (std::size_t i = 0; i + 1 < problem.buffers.size() && rest >= 0; ++i) {
+    rest -= problem.buffers[i].size;
+  }
+  // A real buffer may have that name and that size, but hardly the sum of the starts as well.
+  const double starts = std::accumulate(problem.lowers.begin(), problem.lowers.end() - 1, 0.0);
+  return rest == 0 && starts == static_cast<double>(problem.lowers.back());
+}
+
 /// Lines are not kept for a million rows on the chance of an error, so this reads again.
 Error duplicate_id(TableFile& file, NameIndex::Duplicate rows) {
   file.rewind();
@@ -170,9 +187,11 @@ Result<std::optional<Bytes>> read_offset(const TableFile& file) {
 
 Result<Problem> read_buffers(TableFile& file, bool offsets_are_a_plan) {
   Problem problem;
+  std::size_t last_line = 0;
   while (true) {
     ARENAPLAN_ASSIGN(const bool found, file.next_row());
     if (!found) break;
+    last_line = file.line();
     if (problem.buffers.empty()) ARENAPLAN_TRY(start_problem(file, problem));
     if (problem.buffers.size() == max_buffers) {
       return make_error(ErrorCode::unsupported, "line {}: too many buffers; the limit is {}",
@@ -184,6 +203,12 @@ Result<Problem> read_buffers(TableFile& file, bool offsets_are_a_plan) {
     ARENAPLAN_TRY(append_lifetime(file, problem));
     ARENAPLAN_ASSIGN(problem.buffers.emplace_back(), read_buffer(file, offsets_are_a_plan));
     ARENAPLAN_TRY(append_gaps(file, problem));
+  }
+  if (ends_with_totals(problem)) {
+    return invalid(
+        "line {}: {} holds the sums of the rows above it; delete it, or rename it if it "
+        "is a buffer",
+        last_line, quoted_name(problem.ids.back()));
   }
   if (const auto rows = NameIndex(problem.ids).first_duplicate()) return duplicate_id(file, *rows);
   return problem;

@@ -120,6 +120,8 @@ TEST(FileKind, IsToldByContent) {
       {R"( {"methods": [{"name": "arenaplan_plan"}], "arenaplan_graph": 1})", FileKind::graph},
       {R"({"methods": [{"name": "\"}"}], "arenaplan_plan": 1)", FileKind::plan},
       {R"({"cut\)", FileKind::graph},
+      {"```json\n{\"arenaplan_plan\": 1}\n```", FileKind::plan},
+      {"id,lower,upper,size\n\x1b[32ma,0,1,1\n", FileKind::table},
       {"[1, 2]", FileKind::graph},
       {"\xff\xfe{\0}\0"s, FileKind::graph},
       {"i\0d\0,\0"s, FileKind::table},

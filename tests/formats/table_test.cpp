@@ -52,6 +52,7 @@ TEST(Table, AsPeopleSaveItReadsLikeTheCleanOne) {
       "A title that names id lower upper size\nid,lower,upper,size\na,0,2,40\n# note\nb,1,3,1000\n",
       "# pool_offset=4096\r\nsize,upper,Buffer ID,begin,kind\r\n40,2,a,0,INPUT\r\n1000,3,b,1\r\n",
       "buffer,start,end,size,hint,offset,alignment,gaps\na,0,1,40,-1,,,\nb,1,2,1000,7,,1,\n",
+      "```csv\nid,lower,upper,size\na,0,2,40\nb,1,3,1000\n```\n",
       ",id,lower,upper,size\n0,a,0,2,40\n1,b,1,3,1000\n",
   };
   for (const std::string& table : saved) {
@@ -120,6 +121,13 @@ TEST(Table, AFaultIsReportedWithItsLineAndColumn) {
       {head + "a,0:0,9:9,8,,,4-6\n", "vector clocks"},
   };
   for (const auto& [table, cause] : cases) EXPECT_TRUE(fails_with(read_table(table), {cause}));
+}
+
+TEST(Table, ARowOfSumsIsNotTakenForABuffer) {
+  const std::string rows = clean;
+  EXPECT_TRUE(fails_with(read_table(rows + "Total,1,5,1040\n\n"), {"line 4", "sums"}));
+  EXPECT_EQ(must(read_table(rows + "Total,2,5,1040\n")).buffers.size(), 3U);
+  EXPECT_EQ(must(read_table(rows + "Total,1,5,1000\n")).buffers.size(), 3U);
 }
 
 TEST(Table, VectorClocksHaveANumberForEachStream) {
