@@ -47,8 +47,8 @@ class ByteMap {
 /// transitive, so a byte need only remember its last holder, and those that were excused from it.
 class ClaimSweep {
  public:
-  /// `may_stay(earlier)` is asked about the earlier holders of `range`. It returns true for one that
-  /// later claims must still be compared with, and reports any conflict by itself.
+  /// `may_stay(earlier)` is asked about the earlier holders of `range`. It returns true for one
+  /// that later claims must still be compared with, and reports any conflict by itself.
   template <class MayStay>
   void claim(Range range, std::size_t holder, const MayStay& may_stay) {
     if (range.empty()) return;

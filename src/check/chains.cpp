@@ -95,10 +95,11 @@ class ChainRules {
     // An op that yields both a tensor and its reuse leaves the reuse's content.
     const auto key = [&](const Access& access) {
       return std::tuple(ordering_.rank(access.touch.op), access.touch.use,
-                        s_.owners.preorder(content(access)));
+                        s_.owners.preorder(content(access)), access.touch.tensor,
+                        access.range.first);
     };
-    std::stable_sort(accesses_.begin(), accesses_.end(),
-                     [&](const Access& a, const Access& b) { return key(a) < key(b); });
+    std::sort(accesses_.begin(), accesses_.end(),
+              [&](const Access& a, const Access& b) { return key(a) < key(b); });
   }
 
   void cut_into_cells() {

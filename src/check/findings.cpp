@@ -39,7 +39,7 @@ void Subject::report(Kind kind, std::initializer_list<TensorId> tensors,
 }
 
 void Subject::report_touches(Kind kind, std::initializer_list<Touch> touches, std::string message,
- const std::string* state) const {
+                             const std::string* state) const {
   Violation violation{.kind = kind, .message = std::move(message)};
   for (const Touch& touch : touches) {
     if (is_real(touch.op)) add_once(violation.ops, method.ops[touch.op].name);

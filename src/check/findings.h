@@ -48,7 +48,7 @@ class Subject {
   /// With the names of the tensors, owners and ops of `touches`, and of any `state`, which may be
   /// another method's.
   void report_touches(Kind kind, std::initializer_list<Touch> touches, std::string message,
-              const std::string* state = nullptr) const;
+                      const std::string* state = nullptr) const;
 
   /// "'shape'"
   std::string tensor(TensorId id) const;

@@ -134,7 +134,7 @@ class OverlapRules {
  private:
   /// The first touch that each stream has in [at, end), and one each for the start and the end.
   template <class Iterator>
-  void first_of_each_stream(Iterator at, Iterator end, std::vector<const Touch*>& found) {
+  void first_of_each_stream(Iterator at, const Iterator& end, std::vector<const Touch*>& found) {
     ++pass_;
     found.clear();
     for (; at != end; ++at) {
@@ -152,7 +152,8 @@ class OverlapRules {
     for (const Touch* touch : first_) {
       if (!is_real(touch->op)) continue;
       const std::span<const std::uint32_t> clock = ordering_.clock(touch->op);
-      for (std::size_t s = 0; s < clock.size(); ++s) finished_[s] = std::min(finished_[s], clock[s]);
+      for (std::size_t s = 0; s < clock.size(); ++s)
+        finished_[s] = std::min(finished_[s], clock[s]);
     }
   }
 
@@ -245,10 +246,10 @@ void check_overlaps(const Subject& s, const Ordering& ordering, const Groups<Tou
 
   const auto key = [&](const Holder& holder) {
     const Touch& first = holder.touches.front();
-    return std::tuple(holder.arena, ordering.rank(first.op), first.use);
+    return std::tuple(holder.arena, ordering.rank(first.op), first.use, first.tensor);
   };
-  std::stable_sort(holders.begin(), holders.end(),
-                   [&](const Holder& a, const Holder& b) { return key(a) < key(b); });
+  std::sort(holders.begin(), holders.end(),
+            [&](const Holder& a, const Holder& b) { return key(a) < key(b); });
   OverlapRules(s, ordering).sweep(holders);
 }
 

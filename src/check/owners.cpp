@@ -34,8 +34,9 @@ Owners::Owners(const Method& method) : method_(&method), links_(method.tensors.s
       pending.push_back(id);
     }
   }
-  for (auto id = bases_first.rbegin(); id != bases_first.rend(); ++id) {
-    if (tensors[*id].alias) links_[tensors[*id].alias->base].family += links_[*id].family;
+  for (; !bases_first.empty(); bases_first.pop_back()) {
+    const TensorId id = bases_first.back();
+    if (tensors[id].alias) links_[tensors[id].alias->base].family += links_[id].family;
   }
 }
 

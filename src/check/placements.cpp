@@ -31,14 +31,15 @@ std::string place_of(const Subject& s, TensorId id) {
 void check_need(const Subject& s, const Need& need, const std::optional<Placement>& placement) {
   if (!placement) {
     s.report_touches(Kind::missing_tensor, {need.touch},
-             text("{} has no place in the plan", s.holder(need.touch)));
+                     text("{} has no place in the plan", s.holder(need.touch)));
     return;
   }
   const Arena& arena = s.arenas[placement->arena];
   const Range range = range_at(*placement, need.bytes);
   const auto refuse = [&](Kind kind, const std::string& cause) {
-    s.report_touches(kind, {need.touch},
-             text("{} ({}) {}", s.holder(need.touch), s.place(placement->arena, range), cause));
+    s.report_touches(
+        kind, {need.touch},
+        text("{} ({}) {}", s.holder(need.touch), s.place(placement->arena, range), cause));
   };
   if (arena.device != need.device) {
     refuse(Kind::wrong_device, text("must be on {}", printable(to_string(need.device))));
@@ -100,11 +101,11 @@ class StateMap {
     if (taken == nullptr) return;
     const auto [other, id] = holders_[taken->value];
     s.report_touches(Kind::overlap, {touch},
-             text("{} ({}) shares bytes with state {} ({})\n"
-                  "  state of method {} is live always, in every method",
-                  s.holder(touch), s.place(placement.arena, range), other->tensor(id),
-                  place_of(*other, id), quoted_name(other->method.name)),
-             &other->method.tensors[id].name);
+                     text("{} ({}) shares bytes with state {} ({})\n"
+                          "  state of method {} is live always, in every method",
+                          s.holder(touch), s.place(placement.arena, range), other->tensor(id),
+                          place_of(*other, id), quoted_name(other->method.name)),
+                     &other->method.tensors[id].name);
   }
 
  private:

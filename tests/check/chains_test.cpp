@@ -84,7 +84,8 @@ TEST(Reuse, OneOpCannotYieldTwoReusesOfTheSameBytes) {
   m.reuse("first", 128, "old");
   m.reuse("second", 128, "old");
   m.op("Both", {"old"}, {"first", "second"});
-  EXPECT_TRUE(refused(judge_old(m), Kind::unsafe_reuse, {"'first'", "'second'", "Both writes both"}));
+  EXPECT_TRUE(
+      refused(judge_old(m), Kind::unsafe_reuse, {"'first'", "'second'", "Both writes both"}));
 }
 
 TEST(Reuse, AnOutputKeepsItsContentToTheEnd) {
@@ -182,8 +183,8 @@ TEST(Parts, ANewOrderCannotReadStateAheadOfThePartWrittenIntoIt) {
 TEST(Order, ItListsEveryOpOnce) {
   MethodBuilder m = with_old();
   m.op("Read", {"old"}, {});
-  EXPECT_TRUE(refused(judge_order(m, {{"old", 0}}, {"Make"}), Kind::broken_order,
-                      {"leaves out Read"}));
+  EXPECT_TRUE(
+      refused(judge_order(m, {{"old", 0}}, {"Make"}), Kind::broken_order, {"leaves out Read"}));
   EXPECT_TRUE(refused(judge_order(m, {{"old", 0}}, {"Make", "Read", "Make"}), Kind::broken_order,
                       {"Make", "2 times"}));
 }
@@ -267,8 +268,8 @@ TEST_F(Releases, AnExternalTemporaryIsStillReleased) {
 
 TEST_F(Releases, AnOwnerIsReleasedOnceByItsOwnName) {
   EXPECT_TRUE(refused(judge_releases({right(), right()}), Kind::double_release, {"'old'"}));
-  EXPECT_TRUE(refused(judge_releases({right(), release("peek", {"Through"})}),
-                      Kind::double_release, {"as 'old' and as 'peek'"}));
+  EXPECT_TRUE(refused(judge_releases({right(), release("peek", {"Through"})}), Kind::double_release,
+                      {"as 'old' and as 'peek'"}));
   EXPECT_TRUE(refused(judge_releases({release("peek", {"Direct", "Through"})}),
                       Kind::missing_release, {"'old'", "peek → old"}));
 }

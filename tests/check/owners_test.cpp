@@ -223,7 +223,8 @@ TEST(Placement, AnOffsetAndItsArenaMustBothBeAligned) {
   const MethodBuilder m = pipeline();
   EXPECT_TRUE(refused(judge_at(m, {{"a", 0}, {"b", 160}, {"c", 0}}), Kind::misaligned,
                       {"'b'", "160..288", "64"}));
-  const Violations found = judge(m.graph(), {{{.bytes = 256, .alignment = 32}}, {place(m, ping_pong)}});
+  const Violations found =
+      judge(m.graph(), {{{.bytes = 256, .alignment = 32}}, {place(m, ping_pong)}});
   ASSERT_EQ(found.size(), 3U);
   EXPECT_TRUE(refused({found[0]}, Kind::misaligned, {"'a'", "its arena is only to 32"}));
 }

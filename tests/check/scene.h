@@ -72,7 +72,8 @@ inline ::testing::AssertionResult refused(const Violations& violations, Kind kin
   if (violations.size() == 1 && violations[0].kind == kind) {
     return mentions(violations[0].message, words);
   }
-  return ::testing::AssertionFailure() << violations.size() << " violations" << messages(violations);
+  return ::testing::AssertionFailure()
+         << violations.size() << " violations" << messages(violations);
 }
 
 }  // namespace arenaplan::test

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "arenaplan/model/graph.h"
+#include "properties/dice.h"
+
+namespace arenaplan::test {
+
+/// A valid graph of one or two methods with up to six ops each. It may well be racy.
+Graph random_graph(Dice& dice);
+
+/// The names of the things that random_graph() can put in a graph, and of those that this one has.
+std::set<std::string> all_features();
+std::set<std::string> features_of(const Graph& graph);
+
+}  // namespace arenaplan::test
