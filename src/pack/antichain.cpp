@@ -16,7 +16,7 @@ namespace arenaplan::packing {
 namespace {
 
 constexpr std::size_t max_arcs = 2'000'000;
-constexpr std::int64_t max_steps = 60'000'000;
+constexpr std::int64_t max_steps = 30'000'000;
 
 using Node = std::uint32_t;
 
@@ -126,7 +126,8 @@ std::vector<Node> build(Network& network, const Problem& problem, const Lanes& l
   for (std::size_t lane = 0; lane < lanes.count(); ++lane) {
     const Slice slices = lanes.slices(lane);
     const Node first = network.add_nodes(slices);
-    for (Slice slice = 1; slice < slices; ++slice) network.connect(first + slice, first + slice - 1);
+    for (Slice slice = 1; slice < slices; ++slice)
+      network.connect(first + slice, first + slice - 1);
     for (BufferId id = 0; id < births.size(); ++id) {
       if (lanes.begins_early(id)) continue;
       const Span span = lanes.span(id, lane);

@@ -82,7 +82,8 @@ class Decomposer {
       if (const auto starts = independent_runs(problem); starts.size() > 1) {
         return solve_runs(problem, starts, goal, depth);
       }
-      if (Layout layout = solve_without_loners(problem, goal, depth); layout.exists()) return layout;
+      if (Layout layout = solve_without_loners(problem, goal, depth); layout.exists())
+        return layout;
     }
     const double share = static_cast<double>(problem.buffers.size()) / buffers_;
     return search(problem, goal, std::max(share, least_share), deadline_);

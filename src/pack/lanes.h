@@ -34,7 +34,9 @@ class Lanes {
   explicit Lanes(const Problem& problem);
 
   std::size_t count() const { return births_.size(); }
-  Slice slices(std::size_t lane) const { return static_cast<Slice>(births_[lane].size() / streams_); }
+  Slice slices(std::size_t lane) const {
+    return static_cast<Slice>(births_[lane].size() / streams_);
+  }
   std::size_t home(BufferId id) const { return homes_[id]; }
 
   /// It ends at the first birth of the lane that follows the buffer's death, even if it is empty.

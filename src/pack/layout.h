@@ -19,8 +19,11 @@ struct Layout {
 
   bool exists() const { return bytes != unbounded; }
 
-  void keep_better(Layout other) {
-    if (other.bytes < bytes) *this = std::move(other);
+  /// Returns whether `other` was.
+  bool keep_better(Layout other) {
+    if (other.bytes >= bytes) return false;
+    *this = std::move(other);
+    return true;
   }
 };
 

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "pack/layout.h"
 
 namespace arenaplan::packing {
 namespace {
 
-/// Calls `change` on the fewest subtrees that make up `span`, then `refresh` on all above them.
+/// Calls `change` on the fewest subtrees that make up `span`, then `refresh` on those above them.
+/// `refresh` returns whether it changed its node.
 template <class Change, class Refresh>
 void update(std::size_t leaves, Span span, Change change, Refresh refresh) {
   if (span.empty()) return;
@@ -18,10 +20,14 @@ void update(std::size_t leaves, Span span, Change change, Refresh refresh) {
     if (left % 2 == 1) change(left++);
     if (right % 2 == 1) change(--right);
   }
-  for (std::size_t left = first / 2, right = last / 2; left > 0; left /= 2, right /= 2) {
-    refresh(left);
-    if (right != left) refresh(right);
+  std::size_t node = first;
+  for (std::size_t right = last; node != right;) {
+    node /= 2;
+    right /= 2;
+    refresh(node);
+    if (right != node) refresh(right);
   }
+  for (node /= 2; node > 0 && refresh(node);) node /= 2;
 }
 
 }  // namespace
@@ -40,8 +46,10 @@ void Floor::raise(Span span, Bytes height) {
     Node& node = nodes_[index];
     const Node& left = nodes_[2 * index];
     const Node& right = nodes_[2 * index + 1];
+    const Node old = node;
     node.lowest = std::max(node.raised_to, std::min(left.lowest, right.lowest));
     node.highest = std::max(node.raised_to, std::max(left.highest, right.highest));
+    return node.lowest != old.lowest || node.highest != old.highest;
   };
   update(leaves_, span, lift, refresh);
 }
@@ -86,8 +94,9 @@ void Load::add(Span span, Bytes bytes) {
     nodes_[node].added += bytes;
   };
   const auto refresh = [&](std::size_t node) {
-    nodes_[node].most =
+    const Bytes most =
         nodes_[node].added + std::max(nodes_[2 * node].most, nodes_[2 * node + 1].most);
+    return std::exchange(nodes_[node].most, most) != most;
   };
   update(leaves_, span, change, refresh);
 }

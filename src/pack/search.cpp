@@ -15,12 +15,18 @@ namespace arenaplan::packing {
 namespace {
 
 constexpr std::size_t max_pairs = 1'000'000;
+/// Buffers × lanes × priorities.
+constexpr std::size_t skyline_allowance = 1'500'000;
 
-// One attempt at repair may look at an allowance of clashes, and at each clash a few times more.
-constexpr double repair_allowance = 400'000;
-constexpr std::int64_t repair_sweeps = 8;
-constexpr std::int64_t max_repair_work = 3'000'000;
 constexpr int repair_attempts = 8;
+
+/// The work for one attempt: many sweeps over a small problem, a few over a long one.
+std::int64_t repair_work(const Problem& problem, const Clashes& clashes, double share) {
+  const auto buffers = static_cast<std::int64_t>(problem.buffers.size());
+  const std::int64_t sweep = static_cast<std::int64_t>(clashes.size()) + 4 * buffers;
+  const std::int64_t if_small = std::min(300 * sweep, static_cast<std::int64_t>(300'000 * share));
+  return if_small + std::min<std::int64_t>(30 * buffers, 3'000'000);
+}
 
 /// The best layout of one problem so far, and the methods that may improve it.
 class Search {
@@ -42,11 +48,18 @@ class Search {
   void try_skylines() {
     if (done()) return;
     const Lanes lanes(problem_);
-    for (const Priority priority :
-         {Priority::long_and_large, Priority::under_load, Priority::leftmost, Priority::largest}) {
-      try_skyline(lanes, {priority, LaneOrder::lowest_first});
-      if (lanes.count() > 1) try_skyline(lanes, {priority, LaneOrder::one_at_a_time});
+    const std::size_t spans = problem_.buffers.size() * lanes.count();
+    const std::size_t affordable =
+        std::clamp(skyline_allowance / spans, std::size_t{2}, priorities.size());
+
+    // Which order of lanes wins follows from how often the streams meet, not from the priority.
+    LaneOrder order = LaneOrder::one_at_a_time;
+    try_skyline(lanes, {priorities[0], order});
+    if (lanes.count() > 1 && try_skyline(lanes, {priorities[0], LaneOrder::lowest_first})) {
+      order = LaneOrder::lowest_first;
     }
+    for (std::size_t next = 1; next < affordable; ++next)
+      try_skyline(lanes, {priorities[next], order});
   }
 
   void try_fused() {
@@ -73,21 +86,19 @@ class Search {
       if (done()) return;
       best_.keep_better(first_fit(problem_, *clashes_, order_buffers(problem_, order)));
     }
+    if (!done()) best_.keep_better(first_fit(problem_, *clashes_, order_by_offset(best_)));
   }
 
   /// Aims at the goal, and then halves the distance between what failed and the best.
   void try_repair() {
     if (!clashes_) return;
-    const auto moves = static_cast<std::int64_t>(clashes_->size() + 4 * problem_.buffers.size());
-    const std::int64_t work = std::min(
-        max_repair_work, static_cast<std::int64_t>(repair_allowance * share_) + repair_sweeps * moves);
+    const std::int64_t work = repair_work(problem_, *clashes_, share_);
     Bytes failed = goal_ - 1;
     Bytes capacity = goal_;
     for (int attempt = 0; attempt < repair_attempts && !done(); ++attempt) {
-      Layout layout = repair(problem_, *clashes_, best_, capacity, work, deadline_);
-      if (!layout.exists()) failed = capacity;
-      best_.keep_better(std::move(layout));
-      best_.keep_better(first_fit(problem_, *clashes_, order_by_offset(best_)));
+      if (!best_.keep_better(repair(problem_, *clashes_, best_, capacity, work, deadline_))) {
+        failed = capacity;
+      }
       if (failed + 1 >= best_.bytes) failed = goal_ - 1;
       capacity = failed + (best_.bytes - failed) / 2;
     }
@@ -97,10 +108,10 @@ class Search {
   bool may_stop() const { return best_.exists() || has_fallback_; }
   bool done() { return best_.bytes <= goal_ || (may_stop() && deadline_.passed()); }
 
-  void try_skyline(const Lanes& lanes, SkylineRule rule) {
-    if (done()) return;
+  bool try_skyline(const Lanes& lanes, SkylineRule rule) {
+    if (done()) return false;
     Deadline never;
-    best_.keep_better(
+    return best_.keep_better(
         pack_skyline(problem_, lanes, rule, best_.bytes, may_stop() ? deadline_ : never));
   }
 

@@ -37,8 +37,12 @@ void sort_by_priority(const Problem& problem, const Lanes& lanes, Priority prior
       case Priority::long_and_large:
         return {length * std::sqrt(size), length};
       case Priority::under_load:
-        return {load_before[end] - load_before[begin], size};
-      case Priority::leftmost:
+        return {(load_before[end] - load_before[begin]) * std::sqrt(std::sqrt(size)), size};
+      case Priority::first_born:
+        return {-static_cast<double>(begin), length};
+      case Priority::last_dead:
+        return {end, length};
+      case Priority::exact_fit:
         return {-static_cast<double>(begin), length * size};
       case Priority::largest:
         break;
@@ -153,7 +157,7 @@ class Skyline {
     if (!any) return any;
 
     SpanIndex::Region best = inside;
-    if (priority_ == Priority::leftmost) {
+    if (priority_ == Priority::exact_fit) {
       best.max_begin = segment.begin;
       best.min_end = segment.end;
     } else {
@@ -162,7 +166,13 @@ class Skyline {
     }
     const Span span = lanes_.home_span(buffers_[*any]);
     if (span.begin <= best.max_begin && span.end >= best.min_end) return any;
-    return waiting_.first_in(best).value_or(*any);
+    if (const std::optional<Rank> covering = waiting_.first_in(best)) return covering;
+    if (priority_ == Priority::exact_fit) return any;
+
+    // What covers the heaviest slice must rest on a neighbour, so nothing may stick out above it.
+    best = inside;
+    best.max_size = std::min(max_size, lower_neighbour(segment, segment) - level());
+    return waiting_.first_in(best);
   }
 
   Bytes offset_for(Rank rank) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "arenaplan/model/problem.h"
 #include "pack/deadline.h"
 #include "pack/lanes.h"
@@ -9,16 +11,23 @@ namespace arenaplan::packing {
 
 /// Which buffer is preferred among those that fit the lowest segment.
 enum class Priority {
+  under_load,      ///< The load summed over its lifetime × ∜size.
   long_and_large,  ///< Length × √size.
-  under_load,      ///< The load, summed over its lifetime.
-  leftmost,        ///< One that fills the segment, or else the first to begin.
+  first_born,
+  last_dead,
   largest,
+  exact_fit,  ///< One that fills the segment, or else the first born, whatever the load.
 };
+
+/// Those that win most often come first.
+inline constexpr std::array priorities{Priority::under_load, Priority::long_and_large,
+                                       Priority::first_born, Priority::last_dead,
+                                       Priority::largest,    Priority::exact_fit};
 
 enum class LaneOrder { lowest_first, one_at_a_time };
 
 struct SkylineRule {
-  Priority priority = Priority::long_and_large;
+  Priority priority = Priority::under_load;
   LaneOrder lane_order = LaneOrder::lowest_first;
 };
 

@@ -32,9 +32,9 @@ std::vector<std::uint64_t> fingerprints(const Problem& problem) {
   for (const Permit& permit : problem.permits) {
     for (const auto& [id, partner] :
          {std::pair(permit.input, permit.output), std::pair(permit.output, permit.input)}) {
-      prints[id] += mix({permit.shift, permit.at_least, id == permit.input,
-                         problem.buffers[partner].size, problem.lower(partner)[0],
-                         problem.upper(partner)[0]});
+      prints[id] +=
+          mix({permit.shift, permit.at_least, id == permit.input, problem.buffers[partner].size,
+               problem.lower(partner)[0], problem.upper(partner)[0]});
     }
   }
   return prints;
@@ -75,7 +75,7 @@ Part copy_buffers(const Problem& problem, std::vector<BufferId> ids) {
 }
 
 template <class T>
-std::span<const T> entries_of(const std::vector<T>& sorted, BufferId T::* key, BufferId id) {
+std::span<const T> entries_of(const std::vector<T>& sorted, BufferId T::*key, BufferId id) {
   const auto first = std::partition_point(sorted.begin(), sorted.end(),
                                           [&](const T& entry) { return entry.*key < id; });
   return {first, std::partition_point(first, sorted.end(),

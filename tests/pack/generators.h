@@ -1,0 +1,196 @@
+#pragma once
+
+// Seeded problems. They use no distribution of the standard library, whose results are not fixed.
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "arenaplan/model/problem.h"
+
+namespace arenaplan::test {
+
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  /// From `low` to `high`, both included.
+  std::int64_t roll(std::int64_t low, std::int64_t high) {
+    return low + static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(high - low + 1));
+  }
+  bool one_in(std::int64_t chances) { return roll(1, chances) == 1; }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+inline Problem random_intervals(Dice& dice, int count, Time last_birth, Time longest,
+                                Bytes largest) {
+  Problem problem;
+  for (int i = 0; i < count; ++i) {
+    const Time lower = dice.roll(0, last_birth);
+    const Time upper = lower + dice.roll(1, longest);
+    problem.add(lower, upper, {dice.roll(1, largest)});
+  }
+  return problem;
+}
+
+/// Clocks that no program would make.
+inline Problem random_clocks(Dice& dice, int count, std::size_t streams, Time latest,
+                             Bytes largest) {
+  Problem problem{.streams = streams};
+  for (int i = 0; i < count; ++i) {
+    problem.buffers.push_back({dice.roll(1, largest)});
+    const Time around = dice.roll(0, latest);
+    for (std::size_t s = 0; s < streams; ++s) {
+      problem.lowers.push_back(around + dice.roll(0, 1 + latest / 4));
+      problem.uppers.push_back(problem.lowers.back() + dice.roll(s == 0 ? 1 : 0, 2));
+    }
+  }
+  return problem;
+}
+
+/// Each op makes one buffer and reads up to two of the last `reach`, one in `sync` from any stream.
+inline Problem random_ops(Dice& dice, int count, std::size_t streams, int reach, int sync,
+                          Bytes largest) {
+  Problem problem{.streams = streams};
+  std::vector<std::vector<Time>> now(streams, std::vector<Time>(streams));
+  std::vector<std::vector<BufferId>> made(streams);
+  const auto any_stream = [&] { return dice.roll(0, static_cast<std::int64_t>(streams) - 1); };
+  for (int op = 0; op < count; ++op) {
+    const auto stream = any_stream();
+    std::vector<Time>& clock = now[stream];
+    std::vector<BufferId> inputs;
+    for (int i = 0; i < 2; ++i) {
+      const auto source = dice.one_in(sync) ? any_stream() : stream;
+      const auto known = static_cast<std::int64_t>(made[source].size());
+      if (known == 0) continue;
+      const BufferId input = made[source][known - dice.roll(1, std::min<Time>(known, reach))];
+      inputs.push_back(input);
+      for (std::size_t s = 0; s < streams; ++s)
+        clock[s] = std::max(clock[s], problem.lower(input)[s]);
+      clock[source] = std::max(clock[source], problem.lower(input)[source] + 1);
+    }
+    problem.lowers.insert(problem.lowers.end(), clock.begin(), clock.end());
+    ++clock[stream];
+    problem.uppers.insert(problem.uppers.end(), clock.begin(), clock.end());
+    problem.buffers.push_back({dice.roll(1, largest)});
+    made[stream].push_back(op);
+    for (const BufferId input : inputs) {
+      for (std::size_t s = 0; s < streams; ++s) {
+        Time& upper = problem.uppers[input * streams + s];
+        upper = std::max(upper, clock[s]);
+      }
+    }
+  }
+  return problem;
+}
+
+/// Layers in a row, with residual blocks, parallel branches and, if asked, in-place operators.
+inline Problem random_network(Dice& dice, int blocks, bool in_place) {
+  Problem problem;
+  Time step = 0;
+  const auto any_size = [&] { return 16 * dice.roll(1, 12) * (Bytes{1} << dice.roll(2, 5)); };
+  const auto op = [&](const std::vector<BufferId>& inputs, Bytes size) {
+    for (const BufferId input : inputs) problem.uppers[input] = step + 1;
+    ++step;
+    return problem.add(step - 1, step, {size, 16});
+  };
+  const auto elementwise = [&](const std::vector<BufferId>& inputs) {
+    const BufferId output = op(inputs, problem.buffers[inputs[0]].size);
+    for (const BufferId input : inputs) {
+      if (in_place) problem.permits.push_back({input, output});
+    }
+    return output;
+  };
+  BufferId x = op({}, any_size());
+  for (int block = 0; block < blocks; ++block) {
+    const auto kind = dice.roll(0, 3);
+    if (kind <= 1) {
+      const BufferId wide = elementwise({op({x}, any_size())});
+      x = elementwise({x, op({op({wide}, any_size())}, problem.buffers[x].size)});
+    } else if (kind == 2) {
+      std::vector<BufferId> branches;
+      for (int i = 0; i < 3; ++i) branches.push_back(op({op({x}, any_size())}, any_size() / 4));
+      x = op(branches, any_size());
+    } else {
+      x = elementwise({op({x}, any_size())});
+    }
+  }
+  return problem;
+}
+
+inline void add_alignments(Dice& dice, Problem& problem) {
+  const Bytes common = dice.roll(1, 4);
+  const bool mixed = dice.one_in(2);
+  for (Buffer& buffer : problem.buffers) buffer.alignment = mixed ? dice.roll(1, 4) : common;
+}
+
+inline void add_gaps(Dice& dice, Problem& problem) {
+  for (BufferId id = 0; id < problem.buffers.size(); ++id) {
+    for (Time from = problem.lowers[id]; from < problem.uppers[id] && dice.one_in(2);) {
+      Gap gap{id, dice.roll(from, problem.uppers[id] - 1)};
+      from = gap.upper = dice.roll(gap.lower + 1, problem.uppers[id]);
+      if (problem.buffers[id].size > 0 && dice.one_in(2)) {
+        gap.first_byte = dice.roll(0, problem.buffers[id].size - 1);
+        gap.end_byte = dice.roll(gap.first_byte + 1, problem.buffers[id].size);
+      }
+      problem.gaps.push_back(gap);
+    }
+  }
+}
+
+/// Between any buffers, also those whose lifetimes overlap by more than a step, or not at all.
+inline void add_permits(Dice& dice, Problem& problem) {
+  const auto last = static_cast<std::int64_t>(problem.buffers.size()) - 1;
+  for (std::int64_t i = 0; i < 2 * last; ++i) {
+    const auto input = static_cast<BufferId>(dice.roll(0, last));
+    const auto output =
+        static_cast<BufferId>((input + dice.roll(1, std::min<Time>(last, 4))) % (last + 1));
+    if (dice.one_in(2)) problem.buffers[output].size = problem.buffers[input].size;
+    problem.permits.push_back(
+        {input, output, dice.one_in(2) ? 0 : dice.roll(-3, 3), dice.one_in(3)});
+  }
+}
+
+inline void add_inert_buffers(Dice& dice, Problem& problem) {
+  for (BufferId id = 0; id < problem.buffers.size(); ++id) {
+    if (dice.one_in(6)) problem.buffers[id].size = 0;
+    if (!dice.one_in(6)) continue;
+    std::copy_n(problem.lower(id).begin(), problem.streams, &problem.uppers[id * problem.streams]);
+  }
+}
+
+inline Problem shuffled(Dice& dice, const Problem& problem) {
+  std::vector<BufferId> new_id(problem.buffers.size());
+  std::iota(new_id.begin(), new_id.end(), 0);
+  for (std::size_t i = 1; i < new_id.size(); ++i) {
+    std::swap(new_id[i], new_id[dice.roll(0, static_cast<std::int64_t>(i))]);
+  }
+  Problem result = problem;
+  for (BufferId id = 0; id < new_id.size(); ++id) {
+    const std::size_t at = new_id[id] * problem.streams;
+    result.buffers[new_id[id]] = problem.buffers[id];
+    std::copy_n(problem.lower(id).begin(), problem.streams, &result.lowers[at]);
+    std::copy_n(problem.upper(id).begin(), problem.streams, &result.uppers[at]);
+  }
+  for (Gap& gap : result.gaps) gap.buffer = new_id[gap.buffer];
+  for (Permit& permit : result.permits) {
+    permit.input = new_id[permit.input];
+    permit.output = new_id[permit.output];
+  }
+  return result;
+}
+
+/// For a problem with neither gaps nor permits.
+inline Problem reversed_in_time(Problem problem) {
+  problem.lowers.swap(problem.uppers);
+  for (Time& time : problem.lowers) time = -time;
+  for (Time& time : problem.uppers) time = -time;
+  return problem;
+}
+
+}  // namespace arenaplan::test
