@@ -32,8 +32,18 @@ struct Candidate {
   Layout layout;
 };
 
-bool is_reordered(const std::vector<OpId>& order) {
-  return !std::is_sorted(order.begin(), order.end());
+void permute_ops(Method& method, const std::vector<OpId>& order) {
+  std::vector<OpId> new_id(order.size());
+  std::vector<Op> ops;
+  ops.reserve(order.size());
+  for (const OpId id : order) {
+    new_id[id] = ops.size();
+    ops.push_back(std::move(method.ops[id]));
+  }
+  for (Op& op : ops) {
+    for (OpId& earlier : op.after) earlier = new_id[earlier];
+  }
+  method.ops = std::move(ops);
 }
 
 /// A tensor that must be left to the runtime will not be at the address that its views have.
@@ -68,21 +78,34 @@ class Search {
       : program_(program), options_(options), copies_(plannable_copies(program)) {}
 
   Result<Candidate> run() {
-    const Recipe freest = {.reorder = !options_.keep_order, .views = !copies_.empty()};
-    ARENAPLAN_ASSIGN(Candidate freest_result, attempt(freest));
-    Candidate best = stock_placement();
-    for (const Recipe& recipe : other_recipes(freest, freest_result)) {
-      if (best.layout.head_bytes <= lower_bound_ || must_stop(freest_result) || must_stop(best))
-        break;
-      ARENAPLAN_ASSIGN(Candidate candidate, attempt(recipe));
-      if (candidate.layout.head_bytes < best.layout.head_bytes) best = std::move(candidate);
+    std::vector<OpId> start = plan_in_file(program_).order;
+    ARENAPLAN_ASSIGN(Candidate best, search_from(start));
+    // A new order is a new starting point, and what it leads to should not take a second run.
+    while (best.offline.order != start && best.layout.head_bytes > lower_bound_ &&
+           !must_stop(best)) {
+      start = best.offline.order;
+      ARENAPLAN_ASSIGN(Candidate next, search_from(start));
+      if (next.layout.head_bytes < best.layout.head_bytes) best = std::move(next);
     }
-    return freest_result.layout.head_bytes < best.layout.head_bytes ? freest_result : best;
+    return best;
   }
 
   Bytes lower_bound() const { return lower_bound_; }
 
  private:
+  Result<Candidate> search_from(const std::vector<OpId>& start) {
+    const Recipe freest = {.reorder = !options_.keep_order, .views = !copies_.empty()};
+    ARENAPLAN_ASSIGN(const Candidate freest_result, attempt(freest, start));
+    Candidate best = stock_placement(start);
+    for (const Recipe& recipe : other_recipes(freest, freest_result.offline.order != start)) {
+      const bool is_optimal = best.layout.head_bytes <= lower_bound_;
+      if (is_optimal || must_stop(freest_result) || must_stop(best)) break;
+      ARENAPLAN_ASSIGN(Candidate candidate, attempt(recipe, start));
+      if (candidate.layout.head_bytes < best.layout.head_bytes) best = std::move(candidate);
+    }
+    return freest_result.layout.head_bytes < best.layout.head_bytes ? freest_result : best;
+  }
+
   Candidate evaluate(std::vector<OpId> order,
                      const std::vector<std::optional<Bytes>>& offsets) const {
     OfflinePlan offline = to_offline_plan(program_, std::move(order), offsets);
@@ -91,15 +114,13 @@ class Search {
   }
 
   /// The stock planner's own addresses, so that no result is worse than having no plan.
-  Candidate stock_placement() const {
-    OfflinePlan open = plan_in_file(program_);
-    std::fill(open.offsets.begin(), open.offsets.end(), online);
+  Candidate stock_placement(const std::vector<OpId>& order) const {
+    const OfflinePlan open = {order, std::vector<Bytes>(program_.model.tensors.size(), online)};
     return evaluate(open.order, lay_out(program_, open).offsets);
   }
 
   /// Plainest first, leaving out those that cannot differ from another.
-  std::vector<Recipe> other_recipes(const Recipe& freest, const Candidate& result) const {
-    const bool order_matters = is_reordered(result.offline.order);
+  std::vector<Recipe> other_recipes(const Recipe& freest, bool order_matters) const {
     Graph graph = to_graph(program_);
     const bool joining_matters = join_scratch(program_, graph);
     std::vector<Recipe> recipes;
@@ -113,8 +134,9 @@ class Search {
     return recipes;
   }
 
-  Result<Candidate> attempt(const Recipe& recipe) {
+  Result<Candidate> attempt(const Recipe& recipe, const std::vector<OpId>& start) {
     Graph graph = to_graph(program_);
+    permute_ops(graph.methods[0], start);
     if (recipe.views) {
       for (const Copy copy : copies_) make_view(graph, copy);
     }
@@ -127,7 +149,9 @@ class Search {
     ARENAPLAN_ASSIGN(const Planned planned, plan(graph, options));
     lower_bound_ =
         std::min(lower_bound_, planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0]);
-    return evaluate(planned.plan.methods[0].order, offsets_of(planned.plan));
+    std::vector<OpId> order = planned.plan.methods[0].order;
+    for (OpId& id : order) id = start[id];
+    return evaluate(std::move(order), offsets_of(planned.plan));
   }
 
   double seconds_left() const {
@@ -227,7 +251,7 @@ Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& option
                       .head_bytes = head,
                       .lower_bound = std::min(search.lower_bound(), head),
                       .baseline_bytes = baseline,
-                      .reordered = is_reordered(best.offline.order),
+                      .reordered = best.offline.order != old_plan.order,
                       .notes = std::move(notes)};
 }
 

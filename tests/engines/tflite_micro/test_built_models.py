@@ -251,7 +251,8 @@ def grow(subgraph, x, operators, depth):
     return x
 
 
-@pytest.mark.parametrize("seed", range(25))
+# The best plan for seed 139 is found only by searching again from a new order.
+@pytest.mark.parametrize("seed", [*range(25), 139])
 def test_random_networks_keep_their_outputs_and_report_the_head_that_they_get(judge, seed):
     model = Model(seed)
     model.main.output(grow(model.main, model.main.input(ROW), operators=10, depth=2))
