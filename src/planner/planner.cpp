@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "core/try.h"
 #include "planner/arena_problems.h"
@@ -28,11 +29,27 @@ Orders file_orders(const Graph& graph) {
   return orders;
 }
 
+/// Two pinned owners on the same bytes are safe only in the order that their author had in mind.
+bool pins_share_bytes(const Method& method, const Chains& chains) {
+  std::vector<std::tuple<Device, Bytes, Bytes>> pinned;
+  for (TensorId id = 0; id < method.tensors.size(); ++id) {
+    const TensorSpec& tensor = method.tensors[id];
+    const std::optional<Bytes>& pin = chains.of_owner[id].pinned_offset;
+    if (tensor.alias || !pin || tensor.bytes == 0) continue;
+    pinned.emplace_back(tensor.device, *pin, *pin + tensor.bytes);
+  }
+  std::sort(pinned.begin(), pinned.end());
+  return std::adjacent_find(pinned.begin(), pinned.end(), [](const auto& low, const auto& high) {
+           return std::get<0>(low) == std::get<0>(high) && std::get<2>(low) > std::get<1>(high);
+         }) != pinned.end();
+}
+
 /// Empty if no method gains by another order.
 std::optional<Orders> lighter_orders(const Graph& graph, const std::vector<Chains>& chains,
                                      const Capacity& capacity, const Budget& budget) {
   std::optional<Orders> orders;
   for (std::size_t i = 0; i < graph.methods.size(); ++i) {
+    if (pins_share_bytes(graph.methods[i], chains[i])) continue;
     const Effort effort = budget.share(1.0 / static_cast<double>(graph.methods.size() - i));
     auto order = planner::lighter_order(graph.methods[i], chains[i], capacity, effort);
     if (!order) continue;

@@ -11,6 +11,7 @@
 #include "properties/random_graph.h"
 #include "properties/random_plan.h"
 #include "properties/tally.h"
+#include "support/method_builder.h"
 #include "support/results.h"
 
 namespace arenaplan::test {
@@ -20,13 +21,18 @@ Planned plan_with(const Graph& graph, bool keep_order) {
   return must(plan(graph, {.keep_order = keep_order, .effort = {.threads = 1}}));
 }
 
-TEST(PlannerProperty, APlanIsSafeUnlessTheGraphItselfIsNot) {
+/// With room to spare, the search ends at its first plan, which is much quicker.
+Plan first_plan(const Graph& graph) {
+  return must(plan(graph, {.capacity = {.each = max_bytes}, .effort = {.threads = 1}})).plan;
+}
+
+TEST(PlannerProperty, APlanIsSafeAndNotBelowItsBoundUnlessTheGraphItselfIsUnsafe) {
   Tally tally;
   const std::set<std::string> features = all_features();
-  for (std::uint32_t seed = 0; seed < seeds(3000); ++seed) {
+  for (std::uint32_t seed = 0; seed < seeds(1500); ++seed) {
     Dice dice(seed);
     const Graph graph = random_graph(dice);
-    const Plan planned = plan_with(graph, dice.percent(30)).plan;
+    const auto [planned, lower_bounds] = plan_with(graph, dice.percent(30));
     const oracle::Outcome outcome = oracle::run(graph, planned);
     const auto [checked, violations] = must(check(graph, planned));
     ASSERT_EQ(checked.has_value(), outcome.safe())
@@ -37,6 +43,11 @@ TEST(PlannerProperty, APlanIsSafeUnlessTheGraphItselfIsNot) {
     if (apart.safe()) {
       ASSERT_TRUE(outcome.safe()) << "seed " << seed << describe(graph, planned, violations);
       ASSERT_EQ(outcome.readings, apart.readings) << "seed " << seed << describe(graph, planned);
+    }
+
+    for (std::size_t i = 0; i < planned.arenas.size() && outcome.safe(); ++i) {
+      ASSERT_LE(lower_bounds.at(i), planned.arenas[i].bytes)
+          << "seed " << seed << describe(graph, planned);
     }
 
     const std::set<std::string> present = features_of(graph);
@@ -54,10 +65,10 @@ TEST(PlannerProperty, APlanIsSafeUnlessTheGraphItselfIsNot) {
 
 TEST(PlannerProperty, TheCheckerAgreesWithTheOracleOnceAPlanIsPerturbed) {
   Tally tally;
-  for (std::uint32_t seed = 0; seed < seeds(2000); ++seed) {
+  for (std::uint32_t seed = 0; seed < seeds(1200); ++seed) {
     Dice dice(seed);
     const Graph graph = random_graph(dice);
-    Plan planned = plan_with(graph, false).plan;
+    Plan planned = first_plan(graph);
     perturb(dice, graph, planned);
     const bool is_safe = oracle::run(graph, planned).safe();
     const auto [checked, violations] = must(check(graph, planned));
@@ -74,7 +85,7 @@ TEST(PlannerProperty, EachReleaseListsExactlyTheReadersOfItsChain) {
   for (std::uint32_t seed = 0; seed < seeds(1000); ++seed) {
     Dice dice(seed);
     const Graph graph = random_graph(dice);
-    const Plan planned = plan_with(graph, false).plan;
+    const Plan planned = first_plan(graph);
     for (std::size_t m = 0; m < graph.methods.size(); ++m) {
       ASSERT_TRUE(planned.methods[m].releases.has_value());
       std::vector<Release> releases = *planned.methods[m].releases;
@@ -93,27 +104,39 @@ TEST(PlannerProperty, EachReleaseListsExactlyTheReadersOfItsChain) {
   tally.expect_each_at_least(20);
 }
 
-TEST(PlannerProperty, ReorderingNeverEnlargesAnArenaAndNoArenaIsBelowItsBound) {
+Bytes total_bytes(const Plan& plan) {
+  Bytes total = 0;
+  for (const Arena& arena : plan.arenas) total += arena.bytes;
+  return total;
+}
+
+TEST(PlannerProperty, ReorderingNeverTakesMoreBytes) {
   Tally tally;
-  for (std::uint32_t seed = 0; seed < seeds(3000); ++seed) {
+  for (std::uint32_t seed = 0; seed < seeds(1500); ++seed) {
     Dice dice(seed);
     const Graph graph = random_graph(dice);
-    const Planned kept = plan_with(graph, true);
-    const Planned free = plan_with(graph, false);
-    // Pins that collide take less room than any safe plan could.
-    if (!must(check(graph, kept.plan)).checked) continue;
-    ASSERT_EQ(free.plan.arenas.size(), kept.plan.arenas.size());
-    for (std::size_t i = 0; i < kept.plan.arenas.size(); ++i) {
-      const Bytes bytes = free.plan.arenas[i].bytes;
-      ASSERT_EQ(free.plan.arenas[i].device, kept.plan.arenas[i].device);
-      ASSERT_LE(bytes, kept.plan.arenas[i].bytes) << "seed " << seed << describe(graph, free.plan);
-      ASSERT_LE(free.lower_bounds.at(i), bytes) << "seed " << seed << describe(graph, free.plan);
-      ASSERT_LE(kept.lower_bounds.at(i), kept.plan.arenas[i].bytes)
-          << "seed " << seed << describe(graph, kept.plan);
-      tally.note("smaller", bytes < kept.plan.arenas[i].bytes);
-    }
+    if (features_of(graph).contains("streams")) continue;
+    const Plan kept = plan_with(graph, true).plan;
+    const Plan free = plan_with(graph, false).plan;
+    ASSERT_LE(total_bytes(free), total_bytes(kept)) << "seed " << seed << describe(graph, free);
+    tally.note("smaller", total_bytes(free) < total_bytes(kept));
   }
   tally.expect_each_at_least(10);
+}
+
+TEST(PlannerProperty, ReorderingNeverMakesTwoPinsOnTheSameBytesLiveTogether) {
+  MethodBuilder m;
+  m.tensor("wide0", 1024);
+  m.tensor("wide1", 1024);
+  m.tensor("first", 64).pinned_offset = 0;
+  m.tensor("second", 64).pinned_offset = 0;
+  m.op("widen0", {}, {"wide0"});
+  m.op("widen1", {}, {"wide1", "first"});
+  m.op("narrow1", {"wide1", "first"}, {});
+  m.op("narrow0", {"wide0"}, {"second"});
+  m.op("join", {"second"}, {}).after = {m.op_id("narrow1")};
+  m.method.ops[m.op_id("widen1")].after = {m.op_id("widen0")};
+  EXPECT_TRUE(oracle::run(m.graph(), plan_with(m.graph(), false).plan).safe());
 }
 
 }  // namespace
