@@ -44,7 +44,7 @@ class Profile {
 /// At most what permits save at each slice. Among buffers that hold one byte, all but one are the
 /// `side` of a permit with another, and no buffer saves more than its own size.
 std::vector<Bytes> savings(const Problem& problem, const std::vector<Span>& spans, Slice slices,
-                           const std::vector<Overlap>& overlaps, BufferId Overlap::*side,
+                           const std::vector<Overlap>& overlaps, BufferId Overlap::* side,
                            Bytes grain) {
   std::vector<Bytes> saved(spans.size());
   std::vector<Span> during(spans.size(), {slices, 0});

@@ -18,6 +18,7 @@ constexpr std::size_t max_pairs = 1'000'000;
 /// Buffers × lanes × priorities.
 constexpr std::size_t skyline_allowance = 1'500'000;
 
+constexpr std::size_t always_fuse_up_to = 10'000;
 constexpr int repair_attempts = 8;
 
 /// The work for one attempt: many sweeps over a small problem, a few over a long one.
@@ -64,7 +65,11 @@ class Search {
 
   void try_fused() {
     if (done()) return;
-    if (const std::optional<Grouping> fused = fuse(problem_)) {
+    const std::optional<Grouping> fused = fuse(problem_);
+    if (!fused) return;
+    // In a large problem a few buffers always meet by chance, which is not worth a second search.
+    const std::size_t count = problem_.buffers.size();
+    if (count <= always_fuse_up_to || fused->boxes.buffers.size() <= count - count / 10) {
       try_boxes(*fused, [](Search& boxes) { boxes.try_skylines(); });
     }
   }

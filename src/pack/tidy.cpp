@@ -75,7 +75,7 @@ Part copy_buffers(const Problem& problem, std::vector<BufferId> ids) {
 }
 
 template <class T>
-std::span<const T> entries_of(const std::vector<T>& sorted, BufferId T::*key, BufferId id) {
+std::span<const T> entries_of(const std::vector<T>& sorted, BufferId T::* key, BufferId id) {
   const auto first = std::partition_point(sorted.begin(), sorted.end(),
                                           [&](const T& entry) { return entry.*key < id; });
   return {first, std::partition_point(first, sorted.end(),
