@@ -23,7 +23,6 @@ endif()
 
 if(ARENAPLAN_TESTS)
   arenaplan_find(GTest "libgtest-dev libgmock-dev")
-  arenaplan_find(rapidcheck librapidcheck-dev)
 endif()
 if(ARENAPLAN_BENCHMARKS)
   arenaplan_find(benchmark libbenchmark-dev)

@@ -34,6 +34,17 @@ std::vector<Violation> find_violations(const Graph& graph, const Plan& plan) {
   return std::move(findings).take();
 }
 
+/// A place given to what needs none has not been proved, so it must not reach a file or a runtime.
+void drop_needless_places(const Method& method, MethodPlan& plan) {
+  const Owners owners(method);
+  for (TensorId id = 0; id < method.tensors.size(); ++id) {
+    if (!owners.is_placed(id)) plan.tensors[id].reset();
+  }
+  for (OpId id = 0; id < method.ops.size(); ++id) {
+    if (method.ops[id].scratch_bytes == 0) plan.scratch[id].reset();
+  }
+}
+
 }  // namespace
 }  // namespace checker
 
@@ -41,7 +52,11 @@ Result<Verdict<CheckedPlan>> check(Graph graph, Plan plan) {
   ARENAPLAN_TRY(validate(graph));
   ARENAPLAN_TRY(validate(plan, graph));
   Verdict<CheckedPlan> verdict{.violations = checker::find_violations(graph, plan)};
-  if (verdict.violations.empty()) verdict.checked = CheckedPlan(std::move(graph), std::move(plan));
+  if (!verdict.violations.empty()) return verdict;
+  for (std::size_t i = 0; i < plan.methods.size(); ++i) {
+    checker::drop_needless_places(graph.methods[i], plan.methods[i]);
+  }
+  verdict.checked = CheckedPlan(std::move(graph), std::move(plan));
   return verdict;
 }
 

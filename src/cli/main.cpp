@@ -1,6 +1,7 @@
 // The flags, and what becomes of an error. docs/command.md is the manual.
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 #include <new>
 
@@ -101,6 +102,10 @@ Result<Exit> parse_and_run(int argc, char** argv, Arguments& arguments) {
 }
 
 Exit run(int argc, char** argv) {
+#ifdef SIGPIPE
+  // A closed pipe is then a failed write, after which the temporary files are cleared away.
+  std::signal(SIGPIPE, SIG_IGN);
+#endif
   Arguments arguments;
   const Result<Exit> status = parse_and_run(argc, argv, arguments);
   if (!status) {
