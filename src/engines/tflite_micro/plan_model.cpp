@@ -185,6 +185,15 @@ Bytes bytes_to_beat(const Program& program, const Layout& layout) {
   return bytes;
 }
 
+/// A bound on the head that needs no lifetimes.
+Bytes largest_block(const Program& program, const Layout& layout) {
+  Bytes largest = 0;
+  for (TensorId id = 0; id < layout.offsets.size(); ++id) {
+    if (layout.offsets[id]) largest = std::max(largest, arena_bytes(program, id));
+  }
+  return std::min(largest, layout.head_bytes);
+}
+
 std::vector<std::string> notes_on_scratch(const Program& program) {
   std::set<std::string> unknown;
   for (const Step& step : program.schedule.steps) {
@@ -228,7 +237,7 @@ Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& option
   };
   if (!program.schedule.unproved.empty()) {
     if (!old_proof) return std::move(old_proof).error();
-    return unchanged(0);
+    return unchanged(largest_block(program, old_layout));
   }
 
   Search search(program, options);

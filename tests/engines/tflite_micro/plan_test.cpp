@@ -195,6 +195,7 @@ TEST(PlanModel, WhatTheFileSaysTooLittleAboutIsUnprovedAndLeftAlone) {
     const std::string file = build(sketch);
     const PlannedModel planned = must(plan_model(file));
     EXPECT_EQ(planned.file, file);
+    EXPECT_EQ(planned.lower_bound, sketch.offsets ? 32 : 64);
     EXPECT_TRUE(mentions(planned.unproved.at(0), {cause}));
     const ModelVerdict result = must(check_model(file));
     EXPECT_EQ(result.unproved, planned.unproved);
