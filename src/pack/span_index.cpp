@@ -4,6 +4,11 @@
 #include <bit>
 
 namespace arenaplan::packing {
+namespace {
+
+constexpr std::int64_t nodes_per_sized_search = 200;
+
+}  // namespace
 
 void SpanIndex::Node::include(const Node& other) {
   min_begin = std::min(min_begin, other.min_begin);
@@ -31,7 +36,8 @@ SpanIndex::SpanIndex(const std::vector<Entry>& entries)
 
 std::optional<SpanIndex::Rank> SpanIndex::first_in(const Region& region) const {
   Rank first = none;
-  search(1, region, first);
+  std::int64_t patience = region.max_size == unbounded ? unbounded : nodes_per_sized_search;
+  search(1, region, first, patience);
   return first == none ? std::nullopt : std::optional(first);
 }
 
@@ -75,7 +81,9 @@ SpanIndex::Node SpanIndex::summarise(std::size_t node) const {
   return summary;
 }
 
-void SpanIndex::search(std::size_t node, const Region& region, Rank& first) const {
+void SpanIndex::search(std::size_t node, const Region& region, Rank& first,
+                       std::int64_t& patience) const {
+  if (--patience < 0 && first != none) return;
   const Node& bounds = nodes_[node];
   if (bounds.first >= first || bounds.max_begin < region.min_begin ||
       bounds.min_begin > region.max_begin || bounds.max_end < region.min_end ||
@@ -84,8 +92,8 @@ void SpanIndex::search(std::size_t node, const Region& region, Rank& first) cons
   }
   if (node < leaves_) {
     const std::size_t likelier = nodes_[2 * node].first == bounds.first ? 2 * node : 2 * node + 1;
-    search(likelier, region, first);
-    search(likelier ^ 1, region, first);
+    search(likelier, region, first, patience);
+    search(likelier ^ 1, region, first, patience);
     return;
   }
   const std::size_t begin = (node - leaves_) * leaf_size;

@@ -33,6 +33,7 @@ class SpanIndex {
   explicit SpanIndex(const std::vector<Entry>& entries);
 
   bool empty() const { return nodes_[1].first == none; }
+  /// The tree is not sorted by size, so under a `max_size` it may settle for a later rank.
   std::optional<Rank> first_in(const Region& region) const;
   void remove(Rank rank);
 
@@ -61,7 +62,7 @@ class SpanIndex {
 
   void arrange(std::size_t begin, std::size_t width, bool by_begin);
   Node summarise(std::size_t node) const;
-  void search(std::size_t node, const Region& region, Rank& first) const;
+  void search(std::size_t node, const Region& region, Rank& first, std::int64_t& patience) const;
 
   std::size_t leaves_;
   std::vector<Point> points_;

@@ -113,8 +113,8 @@ inline Problem random_network(Dice& dice, int blocks, bool in_place) {
       const BufferId wide = elementwise({op({x}, any_size())});
       x = elementwise({x, op({op({wide}, any_size())}, problem.buffers[x].size)});
     } else if (kind == 2) {
-      std::vector<BufferId> branches;
-      for (int i = 0; i < 3; ++i) branches.push_back(op({op({x}, any_size())}, any_size() / 4));
+      std::vector<BufferId> branches(3);
+      for (BufferId& branch : branches) branch = op({op({x}, any_size())}, any_size() / 4);
       x = op(branches, any_size());
     } else {
       x = elementwise({op({x}, any_size())});

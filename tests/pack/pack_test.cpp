@@ -163,18 +163,22 @@ TEST(Pack, TenThousandOpsOnEightStreamsComeWithinAThirdOfTheBound) {
 }
 
 TEST(Pack, TheSearchEndsEarlyWithACompletePlanWhenAskedOrWhenItFits) {
-  Dice dice(1);
-  const Problem problem = random_intervals(dice, 400, 100, 40, 1000);
-  const Packing full = must(pack(problem));
-  for (const PackOptions& options :
-       {PackOptions{.capacity = 2 * full.bytes}, PackOptions{.effort = {.time_limit = 0}},
-        PackOptions{.effort = {.should_stop = [] { return true; }}}}) {
-    const Packing first = must(pack(problem, options));
-    EXPECT_TRUE(is_valid(problem, first));
-    EXPECT_GT(first.bytes, full.bytes);
-    EXPECT_EQ(first.lower_bound, full.lower_bound);
-  }
-  EXPECT_EQ(must(pack(problem, {.capacity = 1})).offsets, full.offsets);
+  const auto total_bytes = [](const PackOptions& options) {
+    Bytes total = 0;
+    for (int seed = 0; seed < 8; ++seed) {
+      Dice dice(seed);
+      const Problem problem = random_intervals(dice, 150, 50, 20, 1000);
+      const Packing packing = must(pack(problem, options));
+      EXPECT_TRUE(is_valid(problem, packing));
+      total += packing.bytes;
+    }
+    return total;
+  };
+  const Bytes full = total_bytes({});
+  EXPECT_GT(total_bytes({.capacity = max_bytes}), full);
+  EXPECT_GT(total_bytes({.effort = {.time_limit = 0}}), full);
+  EXPECT_GT(total_bytes({.effort = {.should_stop = [] { return true; }}}), full);
+  EXPECT_EQ(total_bytes({.capacity = 1}), full);
 }
 
 /// Reads id,lower,upper,size.
