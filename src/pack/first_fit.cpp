@@ -15,6 +15,11 @@ std::vector<BufferId> order_buffers(const Problem& problem, FitOrder order) {
       return problem.buffers[a].size > problem.buffers[b].size;
     });
   }
+  if (order == FitOrder::strictest_then_largest) {
+    std::stable_sort(ids.begin(), ids.end(), [&](BufferId a, BufferId b) {
+      return problem.buffers[a].alignment > problem.buffers[b].alignment;
+    });
+  }
   return ids;
 }
 

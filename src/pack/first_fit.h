@@ -11,7 +11,8 @@ namespace arenaplan::packing {
 enum class FitOrder {
   largest_then_earliest,
   largest_then_latest,
-  latest,  ///< An output before its input, which a shifted permit wants above it.
+  latest,                  ///< An output before its input, which a shifted permit wants above it.
+  strictest_then_largest,  ///< By alignment, so that the others can fill its padding.
 };
 
 std::vector<BufferId> order_buffers(const Problem& problem, FitOrder order);

@@ -86,8 +86,8 @@ class Search {
     if (done()) return;
     clashes_ = Clashes::find(problem_, max_pairs);
     if (!clashes_) return;
-    for (const FitOrder order :
-         {FitOrder::largest_then_earliest, FitOrder::largest_then_latest, FitOrder::latest}) {
+    for (const FitOrder order : {FitOrder::largest_then_earliest, FitOrder::largest_then_latest,
+                                 FitOrder::latest, FitOrder::strictest_then_largest}) {
       if (done()) return;
       best_.keep_better(first_fit(problem_, *clashes_, order_buffers(problem_, order)));
     }
