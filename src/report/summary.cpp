@@ -32,8 +32,9 @@ std::string change(Bytes before, Bytes after) {
 
 std::string distance_from_bound(const ArenaSummary& arena) {
   if (arena.optimal()) return "reached: the plan is optimal";
+  if (arena.lower_bound == 0) return "none is known";
   return text("the plan is {} above it",
-              percent(arena.bytes - *arena.lower_bound, std::max<Bytes>(*arena.lower_bound, 1)));
+              percent(arena.bytes - *arena.lower_bound, *arena.lower_bound));
 }
 
 std::string arena_to_text(const ArenaSummary& arena) {
