@@ -14,6 +14,11 @@ enum class ErrorCode : std::uint8_t {
   io,                ///< A file could not be read or written.
   unsupported,       ///< Well formed, but newer than this version or past a stated limit.
   unsafe,            ///< The checker refused a plan.
+  out_of_memory,     ///< A device, a pool's limit or the host has no more to give.
+  unavailable,       ///< A device or its library is not there.
+  device_failure,    ///< A driver or the kernel reported an error.
+  not_found,         ///< No such name, index, address or handle, or one that has been freed.
+  no_deleter,        ///< A DLPack tensor has no deleter, so nothing was freed.
 };
 
 struct Error {

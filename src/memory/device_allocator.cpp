@@ -1,0 +1,31 @@
+#include "arenaplan/memory/device_allocator.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/out_of_memory.h"
+#include "core/text.h"
+#include "core/try.h"
+
+namespace arenaplan {
+
+Result<void> DeviceAllocator::zero(Region region) {
+  return catching_bad_alloc([&]() -> Result<void> {
+    const Bytes step = std::min<Bytes>(region.bytes, 1 << 20);
+    const std::vector<std::byte> zeros(static_cast<std::size_t>(step));
+    for (Bytes done = 0; done < region.bytes; done += step) {
+      ARENAPLAN_TRY(copy_in(region.slice(done, std::min(step, region.bytes - done)), zeros.data()));
+    }
+    return {};
+  });
+}
+
+Result<std::shared_ptr<Stream>> DeviceAllocator::create_stream() {
+  return make_error(ErrorCode::unsupported, "{} has no streams", to_string(device()));
+}
+
+Result<std::shared_ptr<Stream>> DeviceAllocator::borrow_stream(void* /*native_handle*/) {
+  return make_error(ErrorCode::unsupported, "{} has no native streams", to_string(device()));
+}
+
+}  // namespace arenaplan
