@@ -5,7 +5,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 PYTEST = .venv/bin/python -m pytest
 
-.PHONY: all command demo test test-all sanitize lint format bench clean
+.PHONY: all command demo test test-all sanitize cross lint format bench clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -22,11 +22,14 @@ test: built-release requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(PYTEST)
 
-test-all: test sanitize
+test-all: test sanitize cross
 
-sanitize: built-asan requirements-test
+sanitize: built-asan built-tsan requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
 	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST)
+	ctest --test-dir build/tsan -j $(JOBS) --output-on-failure
+
+cross: packages-test-all built-aarch64
 
 lint: packages-lint built-release requirements-test requirements-bench requirements-lint
 	tools/lint.sh

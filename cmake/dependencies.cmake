@@ -11,18 +11,21 @@ endmacro()
 
 find_package(Threads REQUIRED)
 arenaplan_find(fmt libfmt-dev)
-arenaplan_find(nlohmann_json nlohmann-json3-dev)
-arenaplan_find(CLI11 libcli11-dev)
+if(NOT ARENAPLAN_RUNTIME_ONLY)
+  arenaplan_find(nlohmann_json nlohmann-json3-dev)
+  arenaplan_find(CLI11 libcli11-dev)
 
-# The package was spelled Flatbuffers before version 22.
-find_package(FlatBuffers QUIET NAMES FlatBuffers Flatbuffers)
-find_program(ARENAPLAN_FLATC flatc)
-if(NOT FlatBuffers_FOUND OR NOT ARENAPLAN_FLATC)
-  string(APPEND arenaplan_missing " libflatbuffers-dev flatbuffers-compiler")
+  # The package was spelled Flatbuffers before version 22.
+  find_package(FlatBuffers QUIET NAMES FlatBuffers Flatbuffers)
+  find_program(ARENAPLAN_FLATC flatc)
+  if(NOT FlatBuffers_FOUND OR NOT ARENAPLAN_FLATC)
+    string(APPEND arenaplan_missing " libflatbuffers-dev flatbuffers-compiler")
+  endif()
 endif()
 
 if(ARENAPLAN_TESTS)
   arenaplan_find(GTest "libgtest-dev libgmock-dev")
+  arenaplan_find(OpenCL "ocl-icd-opencl-dev pocl-opencl-icd")
 endif()
 if(ARENAPLAN_BENCHMARKS)
   arenaplan_find(benchmark libbenchmark-dev)

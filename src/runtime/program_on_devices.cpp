@@ -1,0 +1,139 @@
+#include <algorithm>
+
+#include "arenaplan/memory/allocation.h"
+#include "core/out_of_memory.h"
+#include "core/text.h"
+#include "core/try.h"
+#include "runtime/program_state.h"
+#include "runtime/tables.h"
+
+namespace arenaplan {
+namespace {
+
+using State = ProgramMemory::State;
+
+Result<SuppliedMemory> allocate(const arenaplan_table_arena& arena, const DeviceRegistry& devices) {
+  ARENAPLAN_ASSIGN(const auto allocator, devices.open(runtime::device_of(arena)));
+  ARENAPLAN_ASSIGN(Allocation allocation,
+                   Allocation::create(allocator, arena.bytes, arena.alignment));
+  const Region region = allocation.region();
+  return SuppliedMemory{region, allocator->device(), allocator,
+                        std::make_shared<const Allocation>(std::move(allocation))};
+}
+
+/// As the caller numbers it: where each method has arenas of its own, within that method.
+std::string name_arena(const State& state, std::size_t arena, ArenaSharing sharing) {
+  for (std::size_t i = 0; sharing == ArenaSharing::per_method && i < state.methods.size(); ++i) {
+    const State::MethodIndex& method = state.methods[i];
+    if (arena < method.first_arena + method.arena_count) {
+      return text("arena {} of method {}", arena - method.first_arena,
+                  quoted_name(state.table->methods[i].name));
+    }
+  }
+  return text("arena {}", arena);
+}
+
+Result<void> allocate_arenas(State& state, const DeviceRegistry& devices,
+                             ArenaSharing sharing = ArenaSharing::between_methods) {
+  for (std::size_t i = 0; i < state.table->arena_count; ++i) {
+    const arenaplan_table_arena& arena = state.table->arenas[i];
+    Result<SuppliedMemory> memory = allocate(arena, devices);
+    if (!memory) {
+      return within(text("cannot allocate {} bytes for {} on {}", arena.bytes,
+                         name_arena(state, i, sharing), to_string(runtime::device_of(arena))),
+                    memory.error());
+    }
+    state.arenas.push_back(*std::move(memory));
+  }
+  return {};
+}
+
+Result<void> validate_requests(std::span<const MethodArenas> methods) {
+  for (const MethodArenas& method : methods) {
+    const auto is_namesake = [&](const MethodArenas& other) { return other.name == method.name; };
+    if (std::any_of(methods.data(), &method, is_namesake)) {
+      return invalid("two methods are named {}", quoted_name(method.name));
+    }
+    if (auto valid = validate(Plan{method.arenas, {}}, Graph{}); !valid) {
+      return within("method " + quoted_name(method.name), valid.error());
+    }
+  }
+  return {};
+}
+
+Result<std::vector<Arena>> largest_of_each(std::span<const MethodArenas> methods) {
+  std::vector<Arena> shared;
+  std::vector<const MethodArenas*> first_user;
+  for (const MethodArenas& method : methods) {
+    for (std::size_t i = 0; i < method.arenas.size(); ++i) {
+      const Arena& wanted = method.arenas[i];
+      if (i == shared.size()) {
+        shared.push_back(wanted);
+        first_user.push_back(&method);
+      }
+      if (wanted.device != shared[i].device) {
+        return invalid(
+            "arena {} cannot be shared: method {} has it on {}, and method {} on {}\n"
+            "  to give each method arenas of its own, ask for per_method sharing",
+            i, quoted_name(first_user[i]->name), to_string(shared[i].device),
+            quoted_name(method.name), to_string(wanted.device));
+      }
+      shared[i].bytes = std::max(shared[i].bytes, wanted.bytes);
+      shared[i].alignment = std::max(shared[i].alignment, wanted.alignment);
+    }
+  }
+  return shared;
+}
+
+Result<std::shared_ptr<State>> index_requests(std::span<const MethodArenas> methods,
+                                              ArenaSharing sharing) {
+  ARENAPLAN_TRY(validate_requests(methods));
+  std::vector<Arena> arenas;
+  std::vector<std::string> names;
+  std::vector<State::MethodIndex> indices;
+  for (const MethodArenas& method : methods) {
+    names.push_back(method.name);
+    indices.push_back({arenas.size(), method.arenas.size(), {}});
+    if (sharing == ArenaSharing::per_method) {
+      arenas.insert(arenas.end(), method.arenas.begin(), method.arenas.end());
+    }
+  }
+  if (sharing == ArenaSharing::between_methods) {
+    ARENAPLAN_ASSIGN(arenas, largest_of_each(methods));
+  }
+  return std::make_shared<State>(
+      State{.table = runtime::table_of(std::move(arenas), std::move(names)),
+            .methods = std::move(indices),
+            .is_all_state = true});
+}
+
+}  // namespace
+
+Result<ProgramMemory> ProgramMemory::create(const CheckedPlan& plan,
+                                            const DeviceRegistry& devices) {
+  return catching_bad_alloc([&]() -> Result<ProgramMemory> {
+    ARENAPLAN_ASSIGN(auto state, runtime::index_table(runtime::table_of(plan)));
+    ARENAPLAN_TRY(allocate_arenas(*state, devices));
+    return start(std::move(state));
+  });
+}
+
+Result<ProgramMemory> ProgramMemory::create(const arenaplan_table& table,
+                                            const DeviceRegistry& devices) {
+  return catching_bad_alloc([&]() -> Result<ProgramMemory> {
+    ARENAPLAN_ASSIGN(auto state, runtime::index_table(runtime::borrow(table)));
+    ARENAPLAN_TRY(allocate_arenas(*state, devices));
+    return start(std::move(state));
+  });
+}
+
+Result<ProgramMemory> ProgramMemory::create(std::span<const MethodArenas> methods,
+                                            const DeviceRegistry& devices, ArenaSharing sharing) {
+  return catching_bad_alloc([&]() -> Result<ProgramMemory> {
+    ARENAPLAN_ASSIGN(auto state, index_requests(methods, sharing));
+    ARENAPLAN_TRY(allocate_arenas(*state, devices, sharing));
+    return start(std::move(state));
+  });
+}
+
+}  // namespace arenaplan

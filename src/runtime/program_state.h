@@ -1,0 +1,45 @@
+#pragma once
+
+// Whatever a ProgramMemory is made from becomes a table, and memory for each arena of that table.
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "arenaplan/runtime/program_memory.h"
+
+namespace arenaplan {
+
+struct ProgramMemory::State {
+  /// A method's arenas are a run of the table's.
+  struct MethodIndex {
+    std::size_t first_arena = 0;
+    std::size_t arena_count = 0;
+    std::vector<TensorId> by_name;
+  };
+
+  /// Its deleter owns what the table points to, unless that is a generated header's.
+  std::shared_ptr<const arenaplan_table> table;
+  std::vector<MethodIndex> methods;
+  std::vector<SuppliedMemory> arenas;
+  bool is_all_state = false;
+};
+
+namespace runtime {
+
+/// A state with no memory yet. A generated table was proved when it was written, so this checks
+/// only that nothing in it can reach outside its arenas.
+Result<std::shared_ptr<ProgramMemory::State>> index_table(
+    std::shared_ptr<const arenaplan_table> table);
+
+inline std::shared_ptr<const arenaplan_table> borrow(const arenaplan_table& table) {
+  return {std::shared_ptr<const void>(), &table};
+}
+
+inline Device device_of(const arenaplan_table_arena& arena) {
+  if (arena.device_type == nullptr) return {};
+  return {arena.device_type, arena.device_index};
+}
+
+}  // namespace runtime
+}  // namespace arenaplan
