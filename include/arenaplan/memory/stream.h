@@ -16,6 +16,9 @@ class Event {
   virtual Result<bool> is_done() = 0;
   /// Blocks until then.
   virtual Result<void> synchronize() = 0;
+
+  /// The CUevent or cl_event, if it belongs to that CUcontext or cl_context, and otherwise null.
+  virtual void* native_handle_in(const void* /*context*/) const { return nullptr; }
 };
 
 /// Keeps a stream from going on, until it is destroyed.

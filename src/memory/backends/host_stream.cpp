@@ -1,0 +1,225 @@
+#include <pthread.h>
+
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <system_error>
+
+#include "arenaplan/memory/backends.h"
+#include "core/out_of_memory.h"
+#include "core/try.h"
+#include "memory/backends/errors.h"
+
+namespace arenaplan {
+namespace {
+
+/// What a stream shares with its thread and its events, either of which may outlive it.
+/// A point is a count of pieces of work, from the first that was ever queued.
+class WorkQueue {
+ public:
+  void push(std::function<void()> work) {
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back(std::move(work));
+    ++queued_;
+    arrived_.notify_one();
+  }
+
+  void close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    arrived_.notify_one();
+  }
+
+  /// Returns once the queue is closed and empty.
+  void serve() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      arrived_.wait(lock, [&] { return closed_ || !waiting_.empty(); });
+      if (waiting_.empty()) return;
+      std::function<void()> work = std::move(waiting_.front());
+      waiting_.pop_front();
+      lock.unlock();
+      work();
+      // What the work holds is let go before anyone hears that it has finished.
+      work = nullptr;
+      lock.lock();
+      ++finished_;
+      advanced_.notify_all();
+    }
+  }
+
+  /// Called by a piece of work. Every point after that piece reports the error.
+  void fail(Error error) {
+    const std::lock_guard lock(mutex_);
+    if (failure_) return;
+    failure_ = std::move(error);
+    last_sound_point_ = finished_;
+  }
+
+  std::uint64_t end() {
+    const std::lock_guard lock(mutex_);
+    return queued_;
+  }
+
+  Result<bool> has_passed(std::uint64_t point) {
+    const std::lock_guard lock(mutex_);
+    if (finished_ < point) return false;
+    if (failure_ && point > last_sound_point_) return *failure_;
+    return true;
+  }
+
+  void wait_for(std::uint64_t point) {
+    std::unique_lock lock(mutex_);
+    advanced_.wait(lock, [&] { return finished_ >= point; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::condition_variable advanced_;
+  std::deque<std::function<void()>> waiting_;
+  std::uint64_t queued_ = 0;
+  std::uint64_t finished_ = 0;
+  bool closed_ = false;
+  std::optional<Error> failure_;
+  std::uint64_t last_sound_point_ = 0;
+};
+
+class HostEvent final : public Event {
+ public:
+  explicit HostEvent(std::shared_ptr<WorkQueue> queue)
+      : queue_(std::move(queue)), point_(queue_->end()) {}
+
+  Result<bool> is_done() override {
+    return catching_bad_alloc([&] { return queue_->has_passed(point_); });
+  }
+
+  Result<void> synchronize() override {
+    queue_->wait_for(point_);
+    ARENAPLAN_TRY(is_done());
+    return {};
+  }
+
+ private:
+  std::shared_ptr<WorkQueue> queue_;
+  std::uint64_t point_;
+};
+
+class Latch {
+ public:
+  void open() {
+    const std::lock_guard lock(mutex_);
+    open_ = true;
+    opened_.notify_all();
+  }
+
+  void wait() {
+    std::unique_lock lock(mutex_);
+    opened_.wait(lock, [&] { return open_; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable opened_;
+  bool open_ = false;
+};
+
+struct HostHold final : Hold {
+  ~HostHold() override { latch->open(); }
+
+  const std::shared_ptr<Latch> latch = std::make_shared<Latch>();
+};
+
+class ThreadStream final : public HostStream {
+ public:
+  ~ThreadStream() override {
+    if (!thread_) return;
+    queue_->close();
+    // The stream's own work may have held the last reference to it.
+    if (pthread_equal(*thread_, pthread_self()) != 0) {
+      pthread_detach(*thread_);
+    } else {
+      pthread_join(*thread_, nullptr);
+    }
+  }
+
+  /// Not std::thread, which can report a failure only by throwing.
+  Result<void> start() {
+    using Share = std::shared_ptr<WorkQueue>;
+    const auto serve = [](void* argument) -> void* {
+      const std::unique_ptr<Share> queue(static_cast<Share*>(argument));
+      (*queue)->serve();
+      return nullptr;
+    };
+    auto* const share = new Share(queue_);
+    pthread_t thread{};
+    if (const int failure = pthread_create(&thread, nullptr, serve, share); failure != 0) {
+      delete share;
+      return make_error(ErrorCode::out_of_memory, "cannot start a thread for a stream: {}",
+                        std::generic_category().message(failure));
+    }
+    thread_ = thread;
+    return {};
+  }
+
+  Result<void> run(std::function<void()> work) override {
+    if (work) return push(std::move(work));
+    return catching_bad_alloc([]() -> Result<void> { return invalid("there is no work to run"); });
+  }
+
+  Result<void> copy_in(Region to, const void* from) override {
+    if (to.bytes <= 0) return {};
+    return push([to, from] { std::memmove(to.address(), from, to.bytes); });
+  }
+
+  Result<void> copy_out(void* to, Region from) override {
+    if (from.bytes <= 0) return {};
+    return push([to, from] { std::memmove(to, from.address(), from.bytes); });
+  }
+
+  Result<std::shared_ptr<Event>> record() override {
+    return catching_bad_alloc(
+        [&]() -> Result<std::shared_ptr<Event>> { return std::make_shared<HostEvent>(queue_); });
+  }
+
+  Result<void> wait(std::shared_ptr<Event> event) override {
+    if (!event) return catching_bad_alloc([]() -> Result<void> { return no_event(); });
+    return push([queue = queue_.get(), event = std::move(event)] {
+      if (auto passed = event->synchronize(); !passed) queue->fail(std::move(passed).error());
+    });
+  }
+
+  Result<std::unique_ptr<Hold>> hold() override {
+    return catching_bad_alloc([&]() -> Result<std::unique_ptr<Hold>> {
+      auto held = std::make_unique<HostHold>();
+      queue_->push([latch = held->latch] { latch->wait(); });
+      return held;
+    });
+  }
+
+ private:
+  template <class Work>
+  Result<void> push(Work work) {
+    return catching_bad_alloc([&]() -> Result<void> {
+      queue_->push(std::move(work));
+      return {};
+    });
+  }
+
+  const std::shared_ptr<WorkQueue> queue_ = std::make_shared<WorkQueue>();
+  std::optional<pthread_t> thread_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<HostStream>> HostStream::create() {
+  return catching_bad_alloc([]() -> Result<std::shared_ptr<HostStream>> {
+    auto stream = std::make_shared<ThreadStream>();
+    ARENAPLAN_TRY(stream->start());
+    return stream;
+  });
+}
+
+}  // namespace arenaplan

@@ -1,0 +1,15 @@
+#include "arenaplan/memory/backends.h"
+#include "core/out_of_memory.h"
+#include "core/try.h"
+
+namespace arenaplan {
+
+Result<DeviceRegistry> system_devices() {
+  return catching_bad_alloc([]() -> Result<DeviceRegistry> {
+    DeviceRegistry registry;
+    ARENAPLAN_TRY(registry.add(host_backend()));
+    return registry;
+  });
+}
+
+}  // namespace arenaplan
