@@ -1,0 +1,215 @@
+#include "memory/pool/offset_allocator.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace arenaplan {
+namespace {
+
+using RangeId = OffsetAllocator::RangeId;
+
+/// How many ranges find() tries before it settles for one that is sure to be large enough.
+constexpr int probes = 8;
+
+/// A range is padded to its alignment up to this, since a smaller gap is seldom worth listing.
+constexpr Bytes most_padding = 256;
+
+Bytes round_up(Bytes value, Bytes power_of_two) {
+  return (value + power_of_two - 1) & -power_of_two;
+}
+
+}  // namespace
+
+OffsetAllocator::OffsetAllocator() : ranges_(1), heaps_(1) {}
+
+OffsetAllocator::HeapId OffsetAllocator::add_heap() {
+  heaps_.emplace_back();
+  return static_cast<HeapId>(heaps_.size() - 1);
+}
+
+bool OffsetAllocator::add_spares() {
+  constexpr std::size_t batch = 32;
+  const std::size_t first = ranges_.size();
+  if (first > std::numeric_limits<RangeId>::max() - batch) return false;
+  ranges_.resize(first + batch);
+  for (std::size_t id = first + batch; id-- > first;) recycle(static_cast<RangeId>(id));
+  return true;
+}
+
+inline void OffsetAllocator::recycle(RangeId id) {
+  ranges_[id].next = spares_;
+  spares_ = id;
+  ++spare_count_;
+}
+
+inline bool OffsetAllocator::fits(RangeId id, Bytes bytes, Bytes alignment) const {
+  const Range& range = ranges_[id];
+  return (-range.start & (alignment - 1)) + bytes <= range.bytes;
+}
+
+/// Makes an unlisted range free, just after `older` in the heap's order of stamps.
+inline void OffsetAllocator::list(RangeId id, HeapId heap_id, RangeId older) {
+  Range& range = ranges_[id];
+  Heap& heap = heaps_[heap_id];
+  const unsigned size_class = SizeClasses::of(range.bytes);
+  range.heap = heap_id;
+  range.size_class = size_class;
+  range.previous = none;
+  range.next = heap.heads[size_class];
+  ranges_[range.next].previous = id;
+  heap.heads[size_class] = id;
+  heap.classes.insert(size_class);
+  heap.bytes += range.bytes;
+  if (heap_id == common) return;
+
+  RangeId& forward = older == none ? heap.oldest : ranges_[older].newer;
+  range.older = older;
+  range.newer = forward;
+  forward = id;
+  (range.newer == none ? heap.newest : ranges_[range.newer].older) = id;
+}
+
+inline void OffsetAllocator::unlist(RangeId id) {
+  Range& range = ranges_[id];
+  Heap& heap = heaps_[range.heap];
+  ranges_[range.next].previous = range.previous;
+  if (range.previous != none) {
+    ranges_[range.previous].next = range.next;
+  } else {
+    heap.heads[range.size_class] = range.next;
+    if (range.next == none) heap.classes.erase(range.size_class);
+  }
+  heap.bytes -= range.bytes;
+  if (range.heap != common) {
+    (range.older == none ? heap.oldest : ranges_[range.older].newer) = range.newer;
+    (range.newer == none ? heap.newest : ranges_[range.newer].older) = range.older;
+  }
+  range.heap = taken;
+}
+
+/// Cuts an unlisted range in two, and gives the upper part.
+inline RangeId OffsetAllocator::split(RangeId id, Bytes lower_bytes) {
+  const RangeId upper_id = spares_;
+  Range& lower = ranges_[id];
+  Range& upper = ranges_[upper_id];
+  spares_ = upper.next;
+  --spare_count_;
+  upper.start = lower.start + lower_bytes;
+  upper.bytes = lower.bytes - lower_bytes;
+  upper.stamp = lower.stamp;
+  upper.tag = lower.tag;
+  upper.below = id;
+  upper.above = lower.above;
+  ranges_[lower.above].below = upper_id;
+  lower.above = upper_id;
+  lower.bytes = lower_bytes;
+  return upper_id;
+}
+
+/// Both ranges are unlisted.
+inline void OffsetAllocator::absorb_above(RangeId id) {
+  Range& lower = ranges_[id];
+  const RangeId upper_id = lower.above;
+  lower.bytes += ranges_[upper_id].bytes;
+  lower.above = ranges_[upper_id].above;
+  ranges_[lower.above].below = id;
+  recycle(upper_id);
+}
+
+RangeId OffsetAllocator::add_span(std::uint32_t tag, Bytes start, Bytes bytes) {
+  const RangeId id = spares_;
+  spares_ = ranges_[id].next;
+  --spare_count_;
+  ranges_[id] = Range{.start = start, .bytes = bytes, .tag = tag};
+  list(id, common, none);
+  return id;
+}
+
+bool OffsetAllocator::remove_span_if_idle(RangeId first) {
+  if (ranges_[first].heap != common || ranges_[first].above != none) return false;
+  unlist(first);
+  recycle(first);
+  return true;
+}
+
+RangeId OffsetAllocator::find(HeapId heap_id, Bytes bytes, Bytes alignment) const {
+  const Heap& heap = heaps_[heap_id];
+  int left = probes;
+  unsigned size_class = heap.classes.first_from(SizeClasses::of(bytes));
+  while (size_class != SizeClasses::count) {
+    for (RangeId id = heap.heads[size_class]; id != none && left > 0; id = ranges_[id].next) {
+      if (fits(id, bytes, alignment)) return id;
+      --left;
+    }
+    if (left == 0) {
+      size_class = heap.classes.first_from(SizeClasses::of(bytes + alignment - 1) + 1);
+      return size_class == SizeClasses::count ? none : heap.heads[size_class];
+    }
+    size_class = heap.classes.first_from(size_class + 1);
+  }
+  return none;
+}
+
+RangeId OffsetAllocator::gather(RangeId first, HeapId heap, Bytes bytes, Bytes alignment) {
+  RangeId run = none;
+  for (RangeId id = first; id != none; id = ranges_[id].above) {
+    const Range& range = ranges_[id];
+    if (range.heap != heap && range.heap != common) {
+      run = none;
+      continue;
+    }
+    if (fits(id, bytes, alignment)) return id;
+    if (run == none) run = id;
+    if (round_up(start(run), alignment) + bytes > range.start + range.bytes) continue;
+
+    // Neighbours in one heap would have merged, so this run has a range of `heap` in it.
+    const Stamp latest = stamp(heaps_[heap].newest);
+    const RangeId end = range.above;
+    unlist(run);
+    while (ranges_[run].above != end) {
+      unlist(ranges_[run].above);
+      absorb_above(run);
+    }
+    free(run, heap, latest);
+    return run;
+  }
+  return none;
+}
+
+RangeId OffsetAllocator::take(RangeId from, Bytes bytes, Bytes alignment) {
+  const HeapId heap = ranges_[from].heap;
+  const RangeId older = ranges_[from].older;
+  unlist(from);
+  RangeId id = from;
+  if (const Bytes gap = -start(from) & (alignment - 1); gap != 0) {
+    id = split(from, gap);
+    list(from, heap, older);
+  }
+  const Bytes padded = round_up(bytes, std::min(alignment, most_padding));
+  if (ranges_[id].bytes > padded) list(split(id, padded), heap, older);
+  return id;
+}
+
+void OffsetAllocator::free(RangeId id, HeapId heap, Stamp stamp) {
+  if (const RangeId above = ranges_[id].above; ranges_[above].heap == heap) {
+    unlist(above);
+    absorb_above(id);
+  }
+  if (const RangeId below = ranges_[id].below; ranges_[below].heap == heap) {
+    unlist(below);
+    absorb_above(below);
+    id = below;
+  }
+  ranges_[id].stamp = stamp;
+  list(id, heap, heaps_[heap].newest);
+}
+
+void OffsetAllocator::release_through(HeapId heap, Stamp stamp) {
+  for (RangeId id = heaps_[heap].oldest; id != none && ranges_[id].stamp <= stamp;
+       id = heaps_[heap].oldest) {
+    unlist(id);
+    free(id);
+  }
+}
+
+}  // namespace arenaplan

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "arenaplan/core/bytes.h"
+#include "memory/pool/size_classes.h"
+
+namespace arenaplan {
+
+/// Cuts spans of numbers into ranges, in constant time. It touches no memory but its own, takes no
+/// lock, and trusts its caller. Only the constructor, reserve() and add_heap() allocate.
+///
+/// Each free range is in one heap, and merges only with neighbours in that heap. A caller for whom
+/// all free bytes are alike uses `common` alone. In any other heap a range carries a stamp: both
+/// halves of a split keep it, and a merge keeps the later one.
+class OffsetAllocator {
+ public:
+  /// Small and reused, so that it can index a table of the caller's: it is below id_limit().
+  using RangeId = std::uint32_t;
+  using HeapId = std::uint32_t;
+  using Stamp = std::uint64_t;
+  static constexpr RangeId none = 0;
+  static constexpr HeapId common = 0;
+
+  OffsetAllocator();
+
+  /// Makes room for one add_span() and one take(). False if the ids have run out.
+  [[nodiscard]] bool reserve() { return spare_count_ >= 3 || add_spares(); }
+  std::size_t id_limit() const { return ranges_.size(); }
+  HeapId add_heap();
+
+  /// Adds [start, start + bytes) to `common`. Spans never merge, so their numbers may coincide.
+  /// The id is that of the span's first range for as long as the span stays.
+  RangeId add_span(std::uint32_t tag, Bytes start, Bytes bytes);
+  /// Removes the span if all of it is free in `common`.
+  bool remove_span_if_idle(RangeId first);
+
+  /// A free range with room for `bytes`, at least 1, at a multiple of `alignment`. It looks at a
+  /// bounded number of ranges, so it may overlook one that would only just do.
+  RangeId find(HeapId heap, Bytes bytes, Bytes alignment) const;
+  /// Overlooks nothing in one span, and so takes linear time. Where no single range will do, it
+  /// joins ranges of `heap` with their neighbours in `common`, under the heap's latest stamp.
+  RangeId gather(RangeId first, HeapId heap, Bytes bytes, Bytes alignment);
+  /// Cuts a range out of a free one that has room for it.
+  RangeId take(RangeId from, Bytes bytes, Bytes alignment);
+  /// `stamp` is not below any other in the heap.
+  void free(RangeId id, HeapId heap = common, Stamp stamp = 0);
+  /// Moves the ranges whose stamp is at most `stamp` from another heap to `common`.
+  void release_through(HeapId heap, Stamp stamp);
+
+  /// The next range in the span, or `none`.
+  RangeId above(RangeId id) const { return ranges_[id].above; }
+  Bytes start(RangeId id) const { return ranges_[id].start; }
+  /// For a taken range, this may include padding up to its alignment.
+  Bytes bytes(RangeId id) const { return ranges_[id].bytes; }
+  std::uint32_t tag(RangeId id) const { return ranges_[id].tag; }
+  /// A taken range keeps the stamp that it had. In `common` that is 0.
+  Stamp stamp(RangeId id) const { return ranges_[id].stamp; }
+  Bytes free_bytes(HeapId heap) const { return heaps_[heap].bytes; }
+
+ private:
+  static constexpr HeapId taken = ~HeapId{0};
+
+  /// Range `none` ends every list. It is always taken and its links mean nothing, so that linking
+  /// needs no test for the end.
+  struct Range {
+    Bytes start = 0;
+    Bytes bytes = 0;
+    Stamp stamp = 0;
+    HeapId heap = taken;
+    std::uint32_t tag = 0;
+    std::uint32_t size_class = 0;
+    RangeId below = none, above = none;    // In its span.
+    RangeId previous = none, next = none;  // In its size class, or among the spares.
+    RangeId older = none, newer = none;    // In its heap, unless that is `common`.
+  };
+
+  struct Heap {
+    SizeClasses classes;
+    Bytes bytes = 0;
+    RangeId oldest = none, newest = none;
+    std::array<RangeId, SizeClasses::count> heads{};
+  };
+
+  bool add_spares();
+  void recycle(RangeId id);
+  bool fits(RangeId id, Bytes bytes, Bytes alignment) const;
+  RangeId split(RangeId id, Bytes lower_bytes);
+  void absorb_above(RangeId id);
+  void list(RangeId id, HeapId heap_id, RangeId older);
+  void unlist(RangeId id);
+
+  std::vector<Range> ranges_;
+  std::vector<Heap> heaps_;
+  RangeId spares_ = none;
+  std::size_t spare_count_ = 0;
+};
+
+}  // namespace arenaplan

@@ -1,0 +1,173 @@
+// Handing blocks out and taking them back.
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/out_of_memory.h"
+#include "core/text.h"
+#include "core/try.h"
+#include "memory/pool/pool_state.h"
+
+namespace arenaplan {
+namespace {
+
+std::uint64_t next_pool_id() {
+  static std::atomic<std::uint64_t> pools{0};
+  return ++pools;
+}
+
+}  // namespace
+
+Pool::State::State(std::shared_ptr<DeviceAllocator> allocator, const PoolOptions& options)
+    : allocator_(std::move(allocator)), options_(options), id_(next_pool_id()) {}
+
+bool Pool::State::reserve_bookkeeping() {
+  if (!ranges_.reserve()) return false;
+  if (blocks_.size() < ranges_.id_limit()) blocks_.resize(ranges_.id_limit());
+  return true;
+}
+
+bool Pool::State::is_live(const PoolBlock::Id& id) const {
+  return id.pool == id_ && id.block != 0 && id.slot < blocks_.size() &&
+         blocks_[id.slot].serial == id.block;
+}
+
+Error Pool::State::not_live(const PoolBlock::Id& id) const {
+  const std::string device = to_string(allocator_->device());
+  if (id.pool != id_) return invalid("the block is not from this pool on {}", device);
+  return make_error(ErrorCode::not_found, "block {} of the pool on {} has already been freed",
+                    id.block, device);
+}
+
+/// The stream's own ranges come first, since nobody else can have them.
+OffsetAllocator::RangeId Pool::State::find(const Request& request) const {
+  const RangeId own = ranges_.find(request.heap, request.bytes, request.alignment);
+  if (own != none || request.heap == OffsetAllocator::common) return own;
+  return ranges_.find(OffsetAllocator::common, request.bytes, request.alignment);
+}
+
+Result<PoolBlock> Pool::State::allocate(Bytes bytes, Bytes alignment,
+                                        const std::shared_ptr<Stream>& stream) {
+  if (bytes < 0 || bytes > max_bytes) {
+    return invalid("a block has from 0 to {} bytes, not {}", max_bytes, bytes);
+  }
+  if (!is_power_of_two(alignment) || alignment > max_bytes) {
+    return invalid("an alignment is a power of two up to {}, not {}", max_bytes, alignment);
+  }
+  Request request{std::max<Bytes>(bytes, 1), alignment, OffsetAllocator::common};
+  std::vector<Use> uses;
+  Lock lock(mutex_);
+  if (stream) {
+    ARENAPLAN_ASSIGN(Lane* const lane, lane_of(stream));
+    uses.push_back({lane, stream});
+    request.heap = lane->heap;
+    ARENAPLAN_TRY(reclaim(*lane));
+  }
+
+  RangeId room = reserve_bookkeeping() ? find(request) : none;
+  if (room == none) {
+    ARENAPLAN_ASSIGN(room, make_room(request, lock));
+  }
+  const RangeId id = ranges_.take(room, request.bytes, alignment);
+
+  Block& block = blocks_[id];
+  block.serial = ++statistics_.allocations;
+  block.bytes = bytes;
+  if (stream) block.uses.swap(uses);
+  statistics_.live_bytes += bytes;
+  statistics_.peak_live_bytes = std::max(statistics_.peak_live_bytes, statistics_.live_bytes);
+  const Chunk& chunk = chunks_[ranges_.tag(id)];
+  return PoolBlock{chunk.region.slice(ranges_.start(id) - chunk.start, bytes),
+                   {id_, block.serial, id}};
+}
+
+Result<void> Pool::State::use_on(const PoolBlock::Id& id, const std::shared_ptr<Stream>& stream) {
+  if (!stream) return invalid("a block cannot be used on a null stream");
+  const Lock lock(mutex_);
+  if (!is_live(id)) return not_live(id);
+  ARENAPLAN_ASSIGN(Lane* const lane, lane_of(stream));
+  std::vector<Use>& uses = blocks_[id.slot].uses;
+  if (std::any_of(uses.begin(), uses.end(), [&](const Use& use) { return use.lane == lane; })) {
+    return {};
+  }
+
+  // Its first stream may have been given it with work on an earlier block still queued there.
+  if (const Stamp stamp = ranges_.stamp(id.slot); stamp != 0) {
+    const Lane& first = *uses.front().lane;
+    if (stamp > first.passed) {
+      ARENAPLAN_TRY(stream->wait(first.fences[stamp - first.passed - 1].event));
+    }
+  }
+  uses.push_back({lane, stream});
+  return {};
+}
+
+Result<void> Pool::State::free(const PoolBlock::Id& id) {
+  std::vector<Use> uses;
+  const std::lock_guard lock(mutex_);
+  if (!is_live(id)) return not_live(id);
+  Block& block = blocks_[id.slot];
+  if (block.uses.empty()) {
+    ranges_.free(id.slot);
+  } else {
+    ARENAPLAN_TRY(free_behind_fences(id.slot));
+    uses.swap(block.uses);
+  }
+  block.serial = 0;
+  statistics_.live_bytes -= block.bytes;
+  if (block.abandoned) {
+    block.abandoned = false;
+    --abandoned_;
+  }
+  return {};
+}
+
+void Pool::State::abandon(const PoolBlock::Id& id) noexcept {
+  if (catching_bad_alloc([&] { return free(id); })) return;
+  const Lock lock(mutex_);
+  if (!is_live(id)) return;
+  blocks_[id.slot].abandoned = true;
+  ++abandoned_;
+}
+
+/// Called without the lock. A block whose free fails again stays as it is.
+void Pool::State::free_abandoned() {
+  Lock lock(mutex_);
+  for (RangeId slot = 0; abandoned_ != 0 && slot < blocks_.size(); ++slot) {
+    if (!blocks_[slot].abandoned) continue;
+    const PoolBlock::Id id{id_, blocks_[slot].serial, slot};
+    lock.unlock();
+    static_cast<void>(free(id));
+    lock.lock();
+  }
+}
+
+Result<PoolBlock::Id> Pool::State::block_of(const Tensor& tensor) {
+  const Region region = tensor.region();
+  const Lock lock(mutex_);
+  for (const Chunk& chunk : chunks_) {
+    if (chunk.region.handle != region.handle || tensor.view().allocator != allocator_.get())
+      continue;
+    const Bytes start = chunk.start + (region.offset - chunk.region.offset);
+    for (RangeId id = chunk.first; id != none && ranges_.start(id) <= start;
+         id = ranges_.above(id)) {
+      const Block& block = blocks_[id];
+      const Bytes within_block = start - ranges_.start(id);
+      if (block.serial != 0 && within_block < ranges_.bytes(id)) {
+        return PoolBlock::Id{id_, block.serial, id};
+      }
+    }
+  }
+  return invalid("the tensor is not from this pool on {}", to_string(allocator_->device()));
+}
+
+PoolStatistics Pool::State::statistics() {
+  const Lock lock(mutex_);
+  // What cannot be shown to have finished is counted as pending.
+  static_cast<void>(catching_bad_alloc([&] { return reclaim_all(); }));
+  PoolStatistics now = statistics_;
+  now.pending_bytes = pending_bytes();
+  return now;
+}
+
+}  // namespace arenaplan

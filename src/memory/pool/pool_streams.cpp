@@ -1,0 +1,134 @@
+// Keeping freed blocks from other streams until their own have passed them.
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "core/out_of_memory.h"
+#include "core/text.h"
+#include "core/try.h"
+#include "memory/pool/pool_state.h"
+
+namespace arenaplan {
+namespace {
+
+/// A passing shortage of host memory is no reason to give up on a stream.
+template <class Waitable>
+bool synchronize_with_retry(Waitable& waitable) {
+  const auto attempt = [&] { return catching_bad_alloc([&] { return waitable.synchronize(); }); };
+  return attempt().has_value() || attempt().has_value();
+}
+
+}  // namespace
+
+Result<Pool::State::Lane*> Pool::State::lane_of(const std::shared_ptr<Stream>& stream) {
+  if (stream.use_count() == 0) return invalid("the stream's shared_ptr has no owner");
+  for (const auto& lane : lanes_) {
+    if (lane->address == stream.get() && !lane->owner.owner_before(stream) &&
+        !stream.owner_before(lane->owner)) {
+      return lane.get();
+    }
+  }
+
+  auto vacant = std::find_if(lanes_.begin(), lanes_.end(), [&](const auto& lane) {
+    return lane->owner.expired() && reclaim(*lane) && lane->fences.empty();
+  });
+  if (vacant == lanes_.end()) {
+    auto added = std::make_unique<Lane>();
+    lanes_.reserve(lanes_.size() + 1);
+    added->heap = ranges_.add_heap();
+    vacant = lanes_.insert(lanes_.end(), std::move(added));
+  }
+  Lane& lane = **vacant;
+  lane.owner = stream;
+  lane.address = stream.get();
+  return &lane;
+}
+
+Result<void> Pool::State::free_behind_fences(RangeId id) {
+  Block& block = blocks_[id];
+  // Recording under the lock keeps the stamps in the stream's order. If it fails half way, the
+  // fences that are left behind guard nothing and do no harm.
+  for (const Use& use : block.uses) {
+    ARENAPLAN_ASSIGN(auto event, use.stream->record());
+    use.lane->fences.push_back({std::move(event)});
+  }
+  if (block.uses.size() == 1) {
+    const Lane& lane = *block.uses.front().lane;
+    ranges_.free(id, lane.heap, lane.passed + lane.fences.size());
+    return {};
+  }
+  for (const Use& use : block.uses) use.lane->fences.back().shared = id;
+  block.fences_left = static_cast<std::uint32_t>(block.uses.size());
+  shared_pending_bytes_ += ranges_.bytes(id);
+  return {};
+}
+
+/// Makes common what the stream has finished with. It never blocks.
+Result<void> Pool::State::reclaim(Lane& lane) {
+  while (!lane.fences.empty()) {
+    ARENAPLAN_ASSIGN(const bool done, lane.fences.front().event->is_done());
+    if (!done) break;
+    const RangeId shared = lane.fences.front().shared;
+    if (shared != none && --blocks_[shared].fences_left == 0) {
+      shared_pending_bytes_ -= ranges_.bytes(shared);
+      ranges_.free(shared);
+    }
+    lane.fences.pop_front();
+    ranges_.release_through(lane.heap, ++lane.passed);
+  }
+  return {};
+}
+
+/// A stream that has failed does not keep the others from being reclaimed.
+Result<void> Pool::State::reclaim_all() {
+  Result<void> outcome;
+  for (const auto& lane : lanes_) {
+    if (auto reclaimed = reclaim(*lane); !reclaimed && outcome) outcome = std::move(reclaimed);
+  }
+  return outcome;
+}
+
+Bytes Pool::State::pending_bytes() const {
+  Bytes pending = shared_pending_bytes_;
+  for (const auto& lane : lanes_) pending += ranges_.free_bytes(lane->heap);
+  return pending;
+}
+
+/// Returns once some stream has passed a fence. Other threads can use the pool meanwhile.
+Result<void> Pool::State::wait_for_a_fence(Lock& lock) {
+  std::vector<std::shared_ptr<Event>> events;
+  for (const auto& lane : lanes_) {
+    if (!lane->fences.empty()) events.push_back(lane->fences.front().event);
+  }
+  const Bytes live_before = statistics_.live_bytes;
+  lock.unlock();
+  // Blocking on one event could wait for a stream that is held, while another stream or another
+  // thread has already made room.
+  for (std::chrono::microseconds pause{20};; pause = std::min(pause * 2, decltype(pause){1000})) {
+    bool passed = false;
+    for (const auto& event : events) {
+      ARENAPLAN_ASSIGN(const bool done, event->is_done());
+      passed = passed || done;
+    }
+    if (!passed) std::this_thread::sleep_for(pause);
+    lock.lock();
+    if (passed || statistics_.live_bytes != live_before) return {};
+    lock.unlock();
+  }
+}
+
+/// Whether it is certain that no stream uses the pool's memory any more.
+bool Pool::State::wait_for_every_stream() noexcept {
+  bool certain = true;
+  for (const Block& block : blocks_) {
+    for (const Use& use : block.uses) certain = synchronize_with_retry(*use.stream) && certain;
+  }
+  for (const auto& lane : lanes_) {
+    if (lane->fences.empty()) continue;
+    certain = synchronize_with_retry(*lane->fences.back().event) && certain;
+  }
+  return certain;
+}
+
+}  // namespace arenaplan
