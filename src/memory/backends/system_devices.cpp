@@ -8,6 +8,7 @@ Result<DeviceRegistry> system_devices() {
   return catching_bad_alloc([]() -> Result<DeviceRegistry> {
     DeviceRegistry registry;
     ARENAPLAN_TRY(registry.add(host_backend()));
+    ARENAPLAN_TRY(registry.add(opencl_backend()));
     return registry;
   });
 }

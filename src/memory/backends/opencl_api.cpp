@@ -1,0 +1,76 @@
+#include "memory/backends/opencl_api.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/text.h"
+#include "core/try.h"
+#include "memory/library.h"
+
+namespace arenaplan::opencl {
+namespace {
+
+struct KnownStatus {
+  Status status;
+  const char* name;
+  ErrorCode code;
+};
+
+constexpr KnownStatus known_statuses[] = {
+    {-2, "CL_DEVICE_NOT_AVAILABLE", ErrorCode::unavailable},
+    {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE", ErrorCode::out_of_memory},
+    {-5, "CL_OUT_OF_RESOURCES", ErrorCode::out_of_memory},
+    {-6, "CL_OUT_OF_HOST_MEMORY", ErrorCode::out_of_memory},
+    {-14, "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST", ErrorCode::device_failure},
+    {-30, "CL_INVALID_VALUE", ErrorCode::invalid_argument},
+    {-34, "CL_INVALID_CONTEXT", ErrorCode::invalid_argument},
+    {-36, "CL_INVALID_COMMAND_QUEUE", ErrorCode::invalid_argument},
+    {-38, "CL_INVALID_MEM_OBJECT", ErrorCode::invalid_argument},
+    {invalid_buffer_size, "CL_INVALID_BUFFER_SIZE", ErrorCode::out_of_memory},
+};
+
+}  // namespace
+
+Result<Api> load_api(const std::string& path) {
+  ARENAPLAN_ASSIGN(const Library library, Library::open(path, {"libOpenCL.so.1", "libOpenCL.so"}));
+  Api api{};
+#define ARENAPLAN_REQUIRE(name) ARENAPLAN_TRY(library.require(#name, api.name))
+  ARENAPLAN_REQUIRE(clGetPlatformIDs);
+  ARENAPLAN_REQUIRE(clGetDeviceIDs);
+  ARENAPLAN_REQUIRE(clGetPlatformInfo);
+  ARENAPLAN_REQUIRE(clGetDeviceInfo);
+  ARENAPLAN_REQUIRE(clGetCommandQueueInfo);
+  ARENAPLAN_REQUIRE(clGetEventInfo);
+  ARENAPLAN_REQUIRE(clReleaseContext);
+  ARENAPLAN_REQUIRE(clReleaseCommandQueue);
+  ARENAPLAN_REQUIRE(clReleaseMemObject);
+  ARENAPLAN_REQUIRE(clReleaseEvent);
+  ARENAPLAN_REQUIRE(clCreateContext);
+  ARENAPLAN_REQUIRE(clCreateCommandQueue);
+  ARENAPLAN_REQUIRE(clRetainCommandQueue);
+  ARENAPLAN_REQUIRE(clCreateBuffer);
+  ARENAPLAN_REQUIRE(clCreateUserEvent);
+  ARENAPLAN_REQUIRE(clSetUserEventStatus);
+  ARENAPLAN_REQUIRE(clEnqueueWriteBuffer);
+  ARENAPLAN_REQUIRE(clEnqueueReadBuffer);
+  ARENAPLAN_REQUIRE(clEnqueueFillBuffer);
+  ARENAPLAN_REQUIRE(clEnqueueMarkerWithWaitList);
+  ARENAPLAN_REQUIRE(clEnqueueBarrierWithWaitList);
+  ARENAPLAN_REQUIRE(clWaitForEvents);
+  ARENAPLAN_REQUIRE(clFlush);
+  ARENAPLAN_REQUIRE(clFinish);
+#undef ARENAPLAN_REQUIRE
+  return api;
+}
+
+Result<void> check(Status status, const char* call) {
+  if (status == success) return {};
+  const auto* const known = std::find_if(std::begin(known_statuses), std::end(known_statuses),
+                                         [&](const auto& entry) { return entry.status == status; });
+  if (known == std::end(known_statuses)) {
+    return make_error(ErrorCode::device_failure, "{} failed with OpenCL error {}", call, status);
+  }
+  return make_error(known->code, "{} failed with {}", call, known->name);
+}
+
+}  // namespace arenaplan::opencl
