@@ -85,10 +85,11 @@ class ReleaseTracker::State {
 
   Result<void> end_run() {
     const std::lock_guard lock(mutex_);
-    ARENAPLAN_TRY(drain([](Event& event) -> Result<bool> {
+    const auto wait = [](Event& event) -> Result<bool> {
       ARENAPLAN_TRY(event.synchronize());
       return true;
-    }));
+    };
+    ARENAPLAN_TRY(drain(wait));
     for (Count& count : counts_) {
       if (count.finished.exchange(0) < count.ops || count.ops == 0) on_release_(count.owner);
     }
