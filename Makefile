@@ -4,8 +4,10 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 PYTEST = .venv/bin/python -m pytest
+VMA = build/conda/include/vma
+INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
-.PHONY: all command demo test test-all sanitize cross lint format bench clean
+.PHONY: all command demo test test-all sanitize cross lint format bench bench-pool clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -37,9 +39,21 @@ lint: packages-lint built-release requirements-test requirements-bench requireme
 format: packages-lint built-release requirements-test requirements-bench requirements-lint
 	tools/lint.sh --fix
 
-bench: packages-bench command requirements-bench
+bench: bench-pool packages-bench command requirements-bench
 	.venv/bin/python bench/solver.py
 	.venv/bin/python bench/graphs.py
+
+bench-pool: packages-bench build/release/build.ninja $(VMA)/vk_mem_alloc.h
+	cmake -B build/release -DARENAPLAN_VMA_INCLUDE=$(abspath $(VMA))
+	cmake --build build/release -j $(JOBS) --target pool_bench
+	build/release/bench/pool_bench
+
+# Debian 12 has no package of VMA, which the pool is measured against.
+$(VMA)/vk_mem_alloc.h:
+	@conda=$$(command -v micromamba || command -v conda) || { \
+	  echo "The pool's benchmark needs VMA. Install micromamba or conda, then type:"; \
+	  echo "  micromamba $(INSTALL_VMA)"; exit 1; } >&2; \
+	"$$conda" $(INSTALL_VMA)
 
 clean:
 	rm -rf build .venv

@@ -1,1 +1,13 @@
-# The benchmarks here are scripts that run the built command, so there is nothing to compile.
+# The other benchmarks are scripts that run the built command.
+
+# This part is always compiled, so that it is linted and cannot rot where VMA is not installed.
+add_library(pool_bench_main OBJECT pool.cpp)
+target_link_libraries(pool_bench_main PUBLIC arenaplan::memory)
+
+# `make bench` installs VMA and sets this.
+set(ARENAPLAN_VMA_INCLUDE "" CACHE PATH "The folder of vk_mem_alloc.h, to build pool_bench with")
+if(EXISTS "${ARENAPLAN_VMA_INCLUDE}/vk_mem_alloc.h")
+  add_executable(pool_bench EXCLUDE_FROM_ALL pool_vma.cpp)
+  target_include_directories(pool_bench SYSTEM PRIVATE "${ARENAPLAN_VMA_INCLUDE}")
+  target_link_libraries(pool_bench PRIVATE pool_bench_main)
+endif()

@@ -27,9 +27,6 @@ if(ARENAPLAN_TESTS)
   arenaplan_find(GTest "libgtest-dev libgmock-dev")
   arenaplan_find(OpenCL "ocl-icd-opencl-dev pocl-opencl-icd")
 endif()
-if(ARENAPLAN_BENCHMARKS)
-  arenaplan_find(benchmark libbenchmark-dev)
-endif()
 
 if(arenaplan_missing)
   message(FATAL_ERROR "arenaplan needs libraries that are not installed. On Debian or Ubuntu:\n"

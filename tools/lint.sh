@@ -24,6 +24,10 @@ on '\.(cpp|c|h)$' clang-format-22 "${clang_format[@]}"
 on '\.pyi?$' .venv/bin/ruff format -q "${ruff_format[@]}"
 on '\.pyi?$' .venv/bin/ruff check -q "${ruff_check[@]}"
 on '^(bench|examples|python|tools)/.*\.py$' .venv/bin/mypy --no-error-summary
+# This file compiles only once `make bench` has installed VMA.
+if ! grep -qs bench/pool_vma.cpp "${BUILD:-build/release}/compile_commands.json"; then
+  files=$(grep -vx bench/pool_vma.cpp <<<"$files" || true)
+fi
 # Debian 12's own std::stable_sort calls something that it has deprecated.
 on '\.(cpp|c)$' -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p "${BUILD:-build/release}" \
   --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-deprecated-declarations \

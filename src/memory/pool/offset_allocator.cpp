@@ -11,6 +11,9 @@ using RangeId = OffsetAllocator::RangeId;
 /// How many ranges find() tries before it settles for one that is sure to be large enough.
 constexpr int probes = 8;
 
+/// How many larger ranges compete with the best fit. More cost time and save no more bytes.
+constexpr int rivals = 3;
+
 /// A range is padded to its alignment up to this, since a smaller gap is seldom worth listing.
 constexpr Bytes most_padding = 256;
 
@@ -73,12 +76,10 @@ inline void OffsetAllocator::unlist(RangeId id) {
   Range& range = ranges_[id];
   Heap& heap = heaps_[range.heap];
   ranges_[range.next].previous = range.previous;
-  if (range.previous != none) {
-    ranges_[range.previous].next = range.next;
-  } else {
-    heap.heads[range.size_class] = range.next;
-    if (range.next == none) heap.classes.erase(range.size_class);
-  }
+  ranges_[range.previous].next = range.next;
+  RangeId& head = heap.heads[range.size_class];
+  head = head == id ? range.next : head;
+  heap.classes.erase_if(head == none, range.size_class);
   heap.bytes -= range.bytes;
   if (range.heap != common) {
     (range.older == none ? heap.oldest : ranges_[range.older].newer) = range.newer;
@@ -132,13 +133,31 @@ bool OffsetAllocator::remove_span_if_idle(RangeId first) {
   return true;
 }
 
+/// The lowest of `best_fit` and the first ranges of the next few classes. Giving up a little of the
+/// fit lets the top of a span drain and merge, which wastes less than the best fit does.
+inline RangeId OffsetAllocator::lowest_rival(const Heap& heap, RangeId best_fit, Bytes bytes,
+                                             Bytes alignment) const {
+  const unsigned size_class = ranges_[best_fit].size_class;
+  std::uint64_t larger = heap.classes.above_in_row(size_class);
+  RangeId lowest = best_fit;
+  Bytes lowest_start = start(best_fit);
+  // Which range wins cannot be predicted, so this is written to need no branch.
+  for (int i = 0; i < rivals; ++i, larger &= larger - 1) {
+    const RangeId id = heap.heads[size_class + std::countr_zero(larger) % SizeClasses::steps];
+    const Bytes wins = -Bytes{fits(id, bytes, alignment)} & -Bytes{start(id) < lowest_start};
+    lowest ^= (lowest ^ id) & static_cast<RangeId>(wins);
+    lowest_start ^= (lowest_start ^ start(id)) & wins;
+  }
+  return lowest;
+}
+
 RangeId OffsetAllocator::find(HeapId heap_id, Bytes bytes, Bytes alignment) const {
   const Heap& heap = heaps_[heap_id];
   int left = probes;
   unsigned size_class = heap.classes.first_from(SizeClasses::of(bytes));
   while (size_class != SizeClasses::count) {
     for (RangeId id = heap.heads[size_class]; id != none && left > 0; id = ranges_[id].next) {
-      if (fits(id, bytes, alignment)) return id;
+      if (fits(id, bytes, alignment)) return lowest_rival(heap, id, bytes, alignment);
       --left;
     }
     if (left == 0) {

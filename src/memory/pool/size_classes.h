@@ -29,9 +29,9 @@ class SizeClasses {
     rows_ |= bit(size_class / steps);
   }
 
-  void erase(unsigned size_class) {
+  void erase_if(bool condition, unsigned size_class) {
     std::uint64_t& row = steps_[size_class / steps];
-    row &= ~bit(size_class % steps);
+    row &= ~(std::uint64_t{condition} << size_class % steps);
     rows_ &= ~(std::uint64_t{row == 0} << size_class / steps);
   }
 
@@ -45,6 +45,11 @@ class SizeClasses {
     if (higher == 0) return count;
     row += 1 + std::countr_zero(higher);
     return row * steps + std::countr_zero(steps_[row]);
+  }
+
+  /// Bit `n`, from 1, says whether `size_class + n` is in the set and in the same row.
+  std::uint64_t above_in_row(unsigned size_class) const {
+    return (steps_[size_class / steps] >> size_class % steps) & ~bit(0);
   }
 
  private:
