@@ -9,6 +9,7 @@ Result<DeviceRegistry> system_devices() {
     DeviceRegistry registry;
     ARENAPLAN_TRY(registry.add(host_backend()));
     ARENAPLAN_TRY(registry.add(opencl_backend()));
+    ARENAPLAN_TRY(registry.add(cuda_backend()));
     return registry;
   });
 }

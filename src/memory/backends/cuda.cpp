@@ -1,0 +1,162 @@
+#include <array>
+
+#include "arenaplan/memory/backends.h"
+#include "memory/backends/cuda_stream.h"
+#include "memory/backends/errors.h"
+
+namespace arenaplan {
+namespace cuda {
+namespace {
+
+class Allocator final : public DeviceAllocator {
+ public:
+  Allocator(int index, std::shared_ptr<Context> context)
+      : device_{"cuda", index}, context_(std::move(context)), api_(context_->api()) {}
+  ~Allocator() override {
+    if (stream_ != nullptr) context_->clean_up([&] { api_.cuStreamDestroy(stream_); });
+  }
+
+  Result<void> start() {
+    return context_->enter([&]() -> Result<void> {
+      Handle stream = nullptr;
+      ARENAPLAN_TRY(ARENAPLAN_CUDA(api_, cuStreamCreate, &stream, stream_non_blocking));
+      stream_ = stream;
+      return {};
+    });
+  }
+
+  const Device& device() const override { return device_; }
+  Addressing addressing() const override { return Addressing::device; }
+
+  Result<Region> allocate(Bytes bytes, Bytes alignment) override {
+    return catching_bad_alloc([&]() -> Result<Region> {
+      auto pointer = context_->allocate(Memory::device, bytes, alignment);
+      if (pointer) return Region{*pointer, 0, bytes};
+      if (pointer.error().code != ErrorCode::out_of_memory) return std::move(pointer).error();
+      return no_room(bytes, to_string(device_), pointer.error().message);
+    });
+  }
+
+  void free(Region region) noexcept override { context_->free(region.handle); }
+
+  Result<void> copy_in(Region to, const void* from) override {
+    return finish(to, [&](Address address) {
+      return ARENAPLAN_CUDA(api_, cuMemcpyHtoDAsync, address, from, to.bytes, stream_);
+    });
+  }
+
+  Result<void> copy_out(void* to, Region from) override {
+    return finish(from, [&](Address address) {
+      return ARENAPLAN_CUDA(api_, cuMemcpyDtoHAsync, to, address, from.bytes, stream_);
+    });
+  }
+
+  Result<void> zero(Region region) override {
+    return finish(region, [&](Address address) {
+      return ARENAPLAN_CUDA(api_, cuMemsetD8Async, address, 0, region.bytes, stream_);
+    });
+  }
+
+  Result<std::shared_ptr<Stream>> create_stream() override {
+    return make_stream(context_, nullptr);
+  }
+
+  Result<std::shared_ptr<Stream>> borrow_stream(void* stream) override {
+    return context_->enter([&]() -> Result<std::shared_ptr<Stream>> {
+      if (address_of(stream) == per_thread_stream) {
+        return invalid("cudaStreamPerThread is another stream on each thread: create a stream");
+      }
+      if (stream == nullptr) {
+        return invalid(
+            "a null stream may mean cudaStreamPerThread, depending on how its user was compiled: "
+            "pass cudaStreamLegacy for the default stream");
+      }
+      Handle owner = nullptr;
+      ARENAPLAN_TRY(ARENAPLAN_CUDA(api_, cuStreamGetCtx, stream, &owner));
+      if (owner != context_->handle()) {
+        return invalid("the stream is not in the primary context of {}", to_string(device_));
+      }
+      return make_stream(context_, stream);
+    });
+  }
+
+ private:
+  /// The driver's own blocking calls may return before the device has the bytes, and they queue
+  /// behind the default stream.
+  template <class Enqueue>
+  Result<void> finish(Region region, const Enqueue& enqueue) {
+    if (region.bytes <= 0) return {};
+    return context_->enter([&]() -> Result<void> {
+      ARENAPLAN_TRY(enqueue(address_of(region.address())));
+      return ARENAPLAN_CUDA(api_, cuStreamSynchronize, stream_);
+    });
+  }
+
+  const Device device_;
+  const std::shared_ptr<Context> context_;
+  const Api& api_;
+  /// For the blocking calls alone, so that no hold is ever in their way.
+  Handle stream_ = nullptr;
+};
+
+Result<int> count_devices(const Api& api) {
+  int count = 0;
+  ARENAPLAN_TRY(ARENAPLAN_CUDA(api, cuDeviceGetCount, &count));
+  if (count <= 0) return make_error(ErrorCode::unavailable, "the CUDA driver finds no GPU");
+  return count;
+}
+
+Result<std::string> describe(const Api& api, int index) {
+  int device = 0;
+  std::array<char, 256> name{};
+  std::size_t memory = 0;
+  ARENAPLAN_TRY(ARENAPLAN_CUDA(api, cuDeviceGet, &device, index));
+  ARENAPLAN_TRY(ARENAPLAN_CUDA(api, cuDeviceGetName, name.data(), name.size() - 1, device));
+  ARENAPLAN_TRY(ARENAPLAN_CUDA(api, cuDeviceTotalMem, &memory, device));
+  return text("{}, {} MiB", printable(name.data()), with_commas(memory >> 20));
+}
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(std::string library) : library_(std::move(library)) {}
+
+  std::string type() const override { return "cuda"; }
+
+  Result<std::vector<std::string>> describe_devices() override {
+    return catching_bad_alloc([&]() -> Result<std::vector<std::string>> {
+      ARENAPLAN_ASSIGN(const Api api, load_api(library_));
+      ARENAPLAN_ASSIGN(const int count, count_devices(api));
+      std::vector<std::string> descriptions(count);
+      for (int index = 0; index < count; ++index) {
+        ARENAPLAN_ASSIGN(descriptions[index], describe(api, index));
+      }
+      return descriptions;
+    });
+  }
+
+  Result<std::shared_ptr<DeviceAllocator>> open(int index) override {
+    return catching_bad_alloc([&]() -> Result<std::shared_ptr<DeviceAllocator>> {
+      ARENAPLAN_ASSIGN(const Api api, load_api(library_));
+      ARENAPLAN_ASSIGN(const int count, count_devices(api));
+      ARENAPLAN_TRY(check_index("CUDA", index, count));
+      int device = 0;
+      ARENAPLAN_TRY(ARENAPLAN_CUDA(api, cuDeviceGet, &device, index));
+      ARENAPLAN_ASSIGN(std::shared_ptr<Context> context, Context::open(api, device));
+      auto allocator = std::make_shared<Allocator>(index, std::move(context));
+      ARENAPLAN_TRY(allocator->start());
+      return allocator;
+    });
+  }
+
+ private:
+  const std::string library_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::shared_ptr<Backend> cuda_backend(std::string library) {
+  return std::make_shared<cuda::CudaBackend>(std::move(library));
+}
+
+}  // namespace arenaplan
