@@ -17,6 +17,17 @@ function(arenaplan_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 
+add_library(allocation_faults OBJECT support/allocation_faults.cpp)
+target_include_directories(allocation_faults PRIVATE .)
+
+arenaplan_tests(memory USES memory LIBRARIES allocation_faults)
+arenaplan_tests(pool FOLDER memory/pool USES memory LIBRARIES allocation_faults)
+arenaplan_tests(runtime USES runtime planner LIBRARIES allocation_faults)
+arenaplan_tests(rehearsal FOLDER runtime/rehearsal USES runtime planner LIBRARIES allocation_faults)
+if(ARENAPLAN_RUNTIME_ONLY)
+  return()
+endif()
+
 arenaplan_tests(core USES core)
 arenaplan_tests(model USES model)
 arenaplan_tests(pack USES pack check)

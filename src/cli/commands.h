@@ -16,6 +16,7 @@ struct Arguments {
   std::optional<std::string> plan;
   std::vector<std::string> outputs;
   std::vector<std::string> capacities;
+  std::vector<std::string> maps;
   std::optional<double> time_limit;
   unsigned threads = 0;
   bool keep_order = false;
@@ -25,5 +26,7 @@ struct Arguments {
 /// A command prints its own result. The caller prints an Error.
 Result<Exit> run_plan(const Arguments& arguments);
 Result<Exit> run_check(const Arguments& arguments);
+Result<Exit> run_rehearse(const Arguments& arguments);
+Result<Exit> run_devices(const Arguments& arguments);
 
 }  // namespace arenaplan::cli

@@ -18,6 +18,7 @@ constexpr const char* examples = R"(Examples:
   arenaplan plan graph.json -o plan.json -o plan.h --capacity cuda:0=2GiB
   arenaplan plan buffers.csv -o placed.csv --time-limit 10
   arenaplan check graph.json plan.json
+  arenaplan rehearse graph.json plan.json --map cuda:0=opencl:0
 
 Exit status: 0 done; 1 the plan is unsafe or does not fit; 2 the input or the call is wrong.)";
 
@@ -71,6 +72,13 @@ void add_check_flags(CLI::App& check, Arguments& arguments) {
   add_kernels(check);
 }
 
+void add_rehearse_flags(CLI::App& rehearse, Arguments& arguments) {
+  add_check_flags(rehearse, arguments);
+  rehearse.add_option("--map", arguments.maps, "Let one device stand in for another; may repeat")
+      ->type_name("cuda:0=opencl:0")
+      ->allow_extra_args(false);
+}
+
 Result<Exit> parse_and_run(int argc, char** argv, Arguments& arguments) {
   CLI::App app("Plans the memory of a model's tensors, and proves the plan safe.", "arenaplan");
   app.set_version_flag("--version", text("arenaplan {}", version()));
@@ -83,6 +91,12 @@ Result<Exit> parse_and_run(int argc, char** argv, Arguments& arguments) {
   add_check_flags(
       add_command(app, "check", "Prove a plan, whoever made it", run_check, arguments, chosen),
       arguments);
+  add_rehearse_flags(
+      add_command(app, "rehearse", "Run a plan on real memory and concurrent streams", run_rehearse,
+                  arguments, chosen),
+      arguments);
+  add_command(app, "devices", "List the back ends, and say why any is missing", run_devices,
+              arguments, chosen);
   app.footer(examples);
 
   try {
