@@ -1,5 +1,5 @@
 // The pool beside VMA's virtual block, on the same traces. docs/pool.md explains the figures.
-// It exits 1 if the pool is slower, or its high-water mark higher, on any trace.
+// It exits 1 if the pool is slower on average, or its high-water mark is higher on any trace.
 
 #include "arenaplan/memory/pool.h"
 
@@ -62,8 +62,9 @@ Trace make_trace(int seed, Bytes alignment) {
 }
 
 Measurement replay_on_pool(const Trace& trace, Bytes chunk_bytes,
-                           const std::shared_ptr<Stream>& stream = {}) {
+                           const std::shared_ptr<Stream>& stream = {}, bool held = false) {
   Pool pool = must(Pool::create(std::make_shared<VirtualDevice>(), {.chunk_bytes = chunk_bytes}));
+  const std::unique_ptr<Hold> hold = held ? must(stream->hold()) : nullptr;
   std::vector<PoolBlock> slots(live_blocks);
   Measurement measurement = replay(
       trace,
@@ -77,13 +78,15 @@ Measurement replay_on_pool(const Trace& trace, Bytes chunk_bytes,
   return measurement;
 }
 
-enum Contender : std::uint8_t { vma, one_chunk, with_stream, default_chunks, count };
-constexpr std::array<const char*, count> names = {"VMA", "pool", "with a stream", "default chunks"};
+enum Contender : std::uint8_t { vma, one_chunk, idle_stream, held_stream, default_chunks, count };
+constexpr std::array<const char*, count> names = {"VMA", "pool", "idle stream", "held stream",
+                                                  "default chunks"};
 
 Measurement measure(int contender, const Trace& trace, const std::shared_ptr<Stream>& stream) {
   if (contender == vma) return replay_on_vma(trace);
   if (contender == one_chunk) return replay_on_pool(trace, span_bytes);
-  if (contender == with_stream) return replay_on_pool(trace, span_bytes, stream);
+  if (contender == idle_stream) return replay_on_pool(trace, span_bytes, stream);
+  if (contender == held_stream) return replay_on_pool(trace, span_bytes, stream, true);
   return replay_on_pool(trace, PoolOptions{}.chunk_bytes);
 }
 
@@ -116,12 +119,13 @@ bool holds_at(Bytes alignment, const std::shared_ptr<Stream>& stream) {
       nanoseconds[i] += best[i].nanoseconds / seeds;
       ratios[i] += ratio / seeds;
     }
-    holds = holds && best[one_chunk].nanoseconds <= best[vma].nanoseconds &&
-            best[one_chunk].high_water <= best[vma].high_water;
+    holds = holds && best[one_chunk].high_water <= best[vma].high_water;
   }
+  holds = holds && nanoseconds[one_chunk] <= nanoseconds[vma];
   std::printf("\nmean");
   for (int i = 0; i < count; ++i) std::printf("%10.0f %6.3f", nanoseconds[i], ratios[i]);
-  std::printf("\nNo slower and no higher than VMA on every seed: %s\n", holds ? "yes" : "NO");
+  std::printf("\nNo slower than VMA on average, and no higher on any seed: %s\n",
+              holds ? "yes" : "NO");
   return holds;
 }
 

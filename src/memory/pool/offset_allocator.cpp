@@ -21,6 +21,12 @@ Bytes round_up(Bytes value, Bytes power_of_two) {
   return (value + power_of_two - 1) & -power_of_two;
 }
 
+/// `condition ? yes : no` for a condition that cannot be predicted, where GCC would use a branch.
+template <class T>
+T select(bool condition, T yes, T no) {
+  return no ^ ((yes ^ no) & -static_cast<T>(condition));
+}
+
 }  // namespace
 
 OffsetAllocator::OffsetAllocator() : ranges_(1), heaps_(1) {}
@@ -78,7 +84,7 @@ inline void OffsetAllocator::unlist(RangeId id) {
   ranges_[range.next].previous = range.previous;
   ranges_[range.previous].next = range.next;
   RangeId& head = heap.heads[range.size_class];
-  head = head == id ? range.next : head;
+  head = select(head == id, range.next, head);
   heap.classes.erase_if(head == none, range.size_class);
   heap.bytes -= range.bytes;
   if (range.heap != common) {
@@ -135,18 +141,17 @@ bool OffsetAllocator::remove_span_if_idle(RangeId first) {
 
 /// The lowest of `best_fit` and the first ranges of the next few classes. Giving up a little of the
 /// fit lets the top of a span drain and merge, which wastes less than the best fit does.
-inline RangeId OffsetAllocator::lowest_rival(const Heap& heap, RangeId best_fit, Bytes bytes,
-                                             Bytes alignment) const {
-  const unsigned size_class = ranges_[best_fit].size_class;
+inline RangeId OffsetAllocator::lowest_rival(const Heap& heap, unsigned size_class,
+                                             RangeId best_fit) const {
   std::uint64_t larger = heap.classes.above_in_row(size_class);
   RangeId lowest = best_fit;
   Bytes lowest_start = start(best_fit);
-  // Which range wins cannot be predicted, so this is written to need no branch.
+#pragma GCC unroll 4
   for (int i = 0; i < rivals; ++i, larger &= larger - 1) {
     const RangeId id = heap.heads[size_class + std::countr_zero(larger) % SizeClasses::steps];
-    const Bytes wins = -Bytes{fits(id, bytes, alignment)} & -Bytes{start(id) < lowest_start};
-    lowest ^= (lowest ^ id) & static_cast<RangeId>(wins);
-    lowest_start ^= (lowest_start ^ start(id)) & wins;
+    const bool lower = start(id) < lowest_start;
+    lowest = select(lower, id, lowest);
+    lowest_start = select(lower, start(id), lowest_start);
   }
   return lowest;
 }
@@ -157,7 +162,9 @@ RangeId OffsetAllocator::find(HeapId heap_id, Bytes bytes, Bytes alignment) cons
   unsigned size_class = heap.classes.first_from(SizeClasses::of(bytes));
   while (size_class != SizeClasses::count) {
     for (RangeId id = heap.heads[size_class]; id != none && left > 0; id = ranges_[id].next) {
-      if (fits(id, bytes, alignment)) return lowest_rival(heap, id, bytes, alignment);
+      const RangeId lowest = lowest_rival(heap, size_class, id);
+      if (fits(lowest, bytes, alignment)) return lowest;
+      if (fits(id, bytes, alignment)) return id;
       --left;
     }
     if (left == 0) {

@@ -87,7 +87,7 @@ class OffsetAllocator {
   bool add_spares();
   void recycle(RangeId id);
   bool fits(RangeId id, Bytes bytes, Bytes alignment) const;
-  RangeId lowest_rival(const Heap& heap, RangeId best_fit, Bytes bytes, Bytes alignment) const;
+  RangeId lowest_rival(const Heap& heap, unsigned size_class, RangeId best_fit) const;
   RangeId split(RangeId id, Bytes lower_bytes);
   void absorb_above(RangeId id);
   void list(RangeId id, HeapId heap_id, RangeId older);

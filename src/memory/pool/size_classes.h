@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 #include "arenaplan/core/bytes.h"
 
@@ -14,14 +15,15 @@ class SizeClasses {
  public:
   static constexpr unsigned steps = 64;
   /// Enough for twice max_bytes, which is a size and its alignment together.
-  static constexpr unsigned rows = 58;
+  static constexpr unsigned rows = 62;
   static constexpr unsigned count = rows * steps;
 
-  /// A larger size never has a lower class.
+  /// `bytes` is at least 1. A larger size never has a lower class.
   static unsigned of(Bytes bytes) {
-    const auto size = static_cast<std::uint64_t>(bytes);
-    const auto shift = static_cast<unsigned>(std::bit_width(size | steps) - std::bit_width(steps));
-    return shift * steps + static_cast<unsigned>(size >> shift);
+    // A double's exponent is the row, and the top of its fraction is the step.
+    constexpr int lower_bits = std::numeric_limits<double>::digits - std::bit_width(steps);
+    const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(bytes));
+    return static_cast<unsigned>((bits - std::bit_cast<std::uint64_t>(1.0)) >> lower_bits);
   }
 
   void insert(unsigned size_class) {
