@@ -9,14 +9,6 @@
 namespace arenaplan::jobs {
 namespace {
 
-Result<Plan> read_plan(const Input& plan, const Graph& graph) {
-  // Broken JSON counts as a graph, and the plan's reader says best what is wrong with it.
-  if (plan.kind != FileKind::plan && plan.kind != FileKind::graph) {
-    return invalid("{}: this is {}, not a plan", printable(plan.path), describe(plan.kind));
-  }
-  return plan.blame(read_plan_json(plan.content, graph));
-}
-
 Result<Outcome> check_graph(const Input& input, const std::optional<Input>& plan_file) {
   ARENAPLAN_ASSIGN(Graph graph, input.blame(read_graph_json(input.content)));
   if (!plan_file) {
@@ -72,6 +64,14 @@ Result<Outcome> check_tflite(const Input& input, const std::optional<Input>& pla
 }
 
 }  // namespace
+
+Result<Plan> read_plan(const Input& plan, const Graph& graph) {
+  // Broken JSON counts as a graph, and the plan's reader says best what is wrong with it.
+  if (plan.kind != FileKind::plan && plan.kind != FileKind::graph) {
+    return invalid("{}: this is {}, not a plan", printable(plan.path), describe(plan.kind));
+  }
+  return plan.blame(read_plan_json(plan.content, graph));
+}
 
 Result<Outcome> check_input(const Input& input, const std::optional<Input>& plan) {
   switch (input.kind) {

@@ -6,6 +6,9 @@
 
 namespace arenaplan::jobs {
 
+/// Reads a plan file for `graph`, and proves nothing. An Error names the file.
+Result<Plan> read_plan(const Input& plan, const Graph& graph);
+
 /// Proves `plan`, or without one the plan inside `input`. An unsafe plan is an Outcome with
 /// violations; an Error means that one of the files is wrong, and names it.
 Result<Outcome> check_input(const Input& input, const std::optional<Input>& plan);

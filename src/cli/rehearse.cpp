@@ -1,0 +1,126 @@
+#include "jobs/rehearse.h"
+
+#include <algorithm>
+#include <iostream>
+#include <set>
+
+#include "arenaplan/memory/backends.h"
+#include "arenaplan/runtime/rehearse.h"
+#include "cli/commands.h"
+#include "core/try.h"
+#include "report/json_text.h"
+
+namespace arenaplan::cli {
+namespace {
+
+using report::Json;
+
+Result<void> add_map(DeviceRegistry& devices, std::string_view map, std::set<Device>& tags) {
+  const std::size_t equals = map.find('=');
+  if (equals == std::string_view::npos) return invalid("write it as in cuda:0=opencl:0");
+  ARENAPLAN_ASSIGN(const Device tag, parse_device(map.substr(0, equals)));
+  ARENAPLAN_ASSIGN(const Device stand_in, parse_device(map.substr(equals + 1)));
+  if (!tags.insert(tag).second) return invalid("{} is mapped twice", to_string(tag));
+  return devices.map(tag, stand_in);
+}
+
+Result<DeviceRegistry> mapped_devices(const std::vector<std::string>& maps) {
+  ARENAPLAN_ASSIGN(DeviceRegistry devices, system_devices());
+  std::set<Device> tags;
+  for (const std::string& map : maps) {
+    if (const Result<void> added = add_map(devices, map, tags); !added) {
+      return within("--map " + printable(map), added.error());
+    }
+  }
+  return devices;
+}
+
+/// The same error, with the flag that would get past a missing device.
+Error with_advice(Error error, const Plan& plan, const DeviceRegistry& devices) {
+  if (error.code != ErrorCode::unavailable) return error;
+  const auto missing = std::find_if(plan.arenas.begin(), plan.arenas.end(),
+                                    [&](const Arena& arena) { return !devices.open(arena.device); });
+  error.message += text("\n  let another device stand in with --map {}=cpu; see arenaplan devices",
+                        missing == plan.arenas.end() ? "DEVICE" : to_string(missing->device));
+  return error;
+}
+
+Json name_or_null(const std::string& name) { return name.empty() ? Json(nullptr) : Json(name); }
+
+std::string to_json(const jobs::Candidate& candidate, const Rehearsal& rehearsal) {
+  Json json{{"safe", rehearsal.clean()}, {"modes", Json::array()}, {"corruptions", Json::array()}};
+  for (const RehearsalRuns& mode : rehearsal.modes) {
+    json["modes"].push_back({{"mode", to_string(mode.mode)},
+                             {"runs", mode.runs},
+                             {"corrupt_runs", mode.corrupt_runs},
+                             {"schedules_left_out", mode.schedules_left_out}});
+  }
+  for (const Corruption& corruption : rehearsal.corruptions) {
+    json["corruptions"].push_back({{"mode", to_string(corruption.mode)},
+                                   {"method", corruption.method},
+                                   {"tensor", name_or_null(corruption.tensor)},
+                                   {"through", name_or_null(corruption.through)},
+                                   {"offset", corruption.offset},
+                                   {"reader", name_or_null(corruption.reader)},
+                                   {"stream", name_or_null(corruption.stream)},
+                                   {"writer", name_or_null(corruption.writer)},
+                                   {"written", name_or_null(corruption.written)},
+                                   {"released", corruption.released},
+                                   {"message", corruption.message}});
+  }
+  if (!candidate.notes.empty()) json["notes"] = candidate.notes;
+  return report::to_line(json);
+}
+
+std::string to_text(const jobs::Candidate& candidate, const Rehearsal& rehearsal) {
+  std::string lines = candidate.title + '\n';
+  for (const RehearsalRuns& mode : rehearsal.modes) {
+    lines += text("  {:<9} {} run{}, {}", to_string(mode.mode), mode.runs,
+                  mode.runs == 1 ? "" : "s",
+                  mode.corrupt_runs == 0 ? "clean" : text("{} corrupt", mode.corrupt_runs));
+    if (mode.schedules_left_out > 0 && mode.corrupt_runs == 0) {
+      lines += text("; {} more schedules were left out, to bound the time",
+                    with_commas(static_cast<Bytes>(mode.schedules_left_out)));
+    }
+    lines += '\n';
+  }
+  lines += rehearsal.clean() ? "no data was overwritten\n" : "unsafe: data was overwritten\n";
+  for (const std::string& note : candidate.notes) lines += text("note: {}\n", note);
+  return lines;
+}
+
+}  // namespace
+
+Result<Exit> run_rehearse(const Arguments& arguments) {
+  ARENAPLAN_ASSIGN(const DeviceRegistry devices, mapped_devices(arguments.maps));
+  ARENAPLAN_ASSIGN(const jobs::Input input, jobs::open_input(arguments.input));
+  std::optional<jobs::Input> plan;
+  if (arguments.plan) {
+    ARENAPLAN_ASSIGN(plan, jobs::open_input(*arguments.plan));
+  }
+  const Result<jobs::Candidate> candidate = jobs::read_candidate(input, plan);
+  const Result<Rehearsal> rehearsal =
+      candidate ? rehearse(candidate->graph, candidate->plan, devices) : candidate.error();
+  if (!rehearsal && rehearsal.error().code == ErrorCode::unsafe) {
+    const std::string& cause = rehearsal.error().message;
+    if (arguments.json) {
+      std::cout << report::to_line({{"safe", false},
+                                    {"modes", Json::array()},
+                                    {"corruptions", Json::array()},
+                                    {"cannot_run", cause}});
+    }
+    std::cerr << "error: " << cause << '\n';
+    return Exit::refused;
+  }
+  if (!candidate) return candidate.error();
+  if (!rehearsal) return with_advice(rehearsal.error(), candidate->plan, devices);
+
+  std::cout << (arguments.json ? to_json(*candidate, *rehearsal) : to_text(*candidate, *rehearsal))
+            << std::flush;
+  for (const Corruption& corruption : rehearsal->corruptions) {
+    std::cerr << "error: " << corruption.message << '\n';
+  }
+  return rehearsal->clean() ? Exit::done : Exit::refused;
+}
+
+}  // namespace arenaplan::cli
