@@ -257,10 +257,11 @@ class DriverStream final : public Stream {
   }
 
   Result<void> launch(Piece piece) {
-    auto* const queued = new Piece(std::move(piece));
-    const Status status = api_.cuLaunchHostFunc(stream_, Piece::run_and_delete, queued);
-    if (status != success) delete queued;
-    return api_.check(status, "cuLaunchHostFunc");
+    auto owned = std::make_unique<Piece>(std::move(piece));
+    ARENAPLAN_TRY(
+        ARENAPLAN_CUDA(api_, cuLaunchHostFunc, stream_, Piece::run_and_delete, owned.get()));
+    [[maybe_unused]] const Piece* const queued = owned.release();
+    return {};
   }
 
   std::shared_ptr<Context> context_;

@@ -11,7 +11,8 @@ namespace arenaplan::opencl {
 struct Context {
   Api api;
   Handle device;
-  Owned handle;
+  /// It lives as long as the process.
+  Handle handle;
 
   Result<Owned> create_queue() const;
 };
