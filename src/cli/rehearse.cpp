@@ -38,8 +38,9 @@ Result<DeviceRegistry> mapped_devices(const std::vector<std::string>& maps) {
 /// The same error, with the flag that would get past a missing device.
 Error with_advice(Error error, const Plan& plan, const DeviceRegistry& devices) {
   if (error.code != ErrorCode::unavailable) return error;
-  const auto missing = std::find_if(plan.arenas.begin(), plan.arenas.end(),
-                                    [&](const Arena& arena) { return !devices.open(arena.device); });
+  const auto missing =
+      std::find_if(plan.arenas.begin(), plan.arenas.end(),
+                   [&](const Arena& arena) { return !devices.open(arena.device); });
   error.message += text("\n  let another device stand in with --map {}=cpu; see arenaplan devices",
                         missing == plan.arenas.end() ? "DEVICE" : to_string(missing->device));
   return error;
@@ -75,9 +76,9 @@ std::string to_json(const jobs::Candidate& candidate, const Rehearsal& rehearsal
 std::string to_text(const jobs::Candidate& candidate, const Rehearsal& rehearsal) {
   std::string lines = candidate.title + '\n';
   for (const RehearsalRuns& mode : rehearsal.modes) {
-    lines += text("  {:<9} {} run{}, {}", to_string(mode.mode), mode.runs,
-                  mode.runs == 1 ? "" : "s",
-                  mode.corrupt_runs == 0 ? "clean" : text("{} corrupt", mode.corrupt_runs));
+    lines +=
+        text("  {:<9} {} run{}, {}", to_string(mode.mode), mode.runs, mode.runs == 1 ? "" : "s",
+             mode.corrupt_runs == 0 ? "clean" : text("{} corrupt", mode.corrupt_runs));
     if (mode.schedules_left_out > 0 && mode.corrupt_runs == 0) {
       lines += text("; {} more schedules were left out, to bound the time",
                     with_commas(static_cast<Bytes>(mode.schedules_left_out)));

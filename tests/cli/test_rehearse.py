@@ -36,7 +36,7 @@ def test_counting_only_the_first_links_consumers_fails_in_both(cli, crossing, de
     graph, path, plan = crossing
     method = plan["methods"][0]
     if fault == "place":
-        places = {tensor["name"]: tensor for tensor in method["tensors"]}
+        places = method["tensors"]
         places["indices"]["offset"] = places["shape"]["offset"]
     else:
         (release,) = (r for r in method["releases"] if r["tensor"] == "shape")

@@ -36,9 +36,8 @@ std::string schedule_text(const Script& script, Schedule schedule) {
     return step_text(script, schedule.held) + " held back";
   }
   const auto ops = script.ordering.sequence();
-  const OpId op = *std::find_if(ops.begin(), ops.end(), [&](OpId id) {
-    return script.ordering.stream(id) == schedule.held;
-  });
+  const OpId op = *std::find_if(
+      ops.begin(), ops.end(), [&](OpId id) { return script.ordering.stream(id) == schedule.held; });
   return text("stream {} held back", printable(script.method.ops[op].stream));
 }
 

@@ -120,8 +120,7 @@ Schedules choose_schedules(const Script& script, RehearsalMode mode,
   std::size_t suspects = 0;
   const std::vector<Schedule> held = held_schedules(script, mode, suspects);
   const auto affordable = static_cast<std::size_t>(effort / cost_of_a_run(script));
-  const std::size_t tried =
-      std::max(affordable, 1 + std::min(suspects, suspects_always_tried));
+  const std::size_t tried = std::max(affordable, 1 + std::min(suspects, suspects_always_tried));
   const std::size_t total = std::min(affordable, options.runs);
   const std::size_t least_free = script.ordering.streams() > 1 ? 1 : 0;
   const std::size_t free = options.free_running ? std::max(least_free, total / 4) : 0;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Which stream is held back where. A schedule only decides what is tried; the bytes give the verdict.
+// Which stream is held back where. A schedule only decides what is tried; the bytes give the
+// verdict.
 
 #include <cstdint>
 #include <vector>

@@ -184,7 +184,7 @@ class Writer {
       write(id, whole(add({"", &op.scratch_device, op.scratch_bytes, op.scratch_alignment,
                            places_.scratch[id], true})));
     }
-    add_rereads(id, consents_of(op));
+    add_rereads(id, consents_of(op, s_.steps[id]));
   }
 
   void add_end() {
@@ -202,17 +202,20 @@ class Writer {
     }
   }
 
-  /// For each input, the bytes of its owner that an entry which holds gives up to an output.
-  StampMap consents_of(const Op& op) const {
+  /// For each input, the bytes of its owner that an entry which holds lets the op write over.
+  StampMap consents_of(const Op& op, const Step& step) const {
     StampMap consents;
     for (const MayOverwrite& entry : op.may_overwrite) {
       const Piece input = piece_of(entry.input);
       const Piece output = piece_of(entry.output);
       if (!input.base || !output.base || input.base->arena != output.base->arena) continue;
-      const Bytes first = output.base->offset + output.range.first - input.base->offset;
-      const Bytes shift = input.range.first - first;
+      const Bytes apart = output.base->offset - input.base->offset;
+      const Bytes shift = input.range.first - (apart + output.range.first);
       if (entry.min_shift ? shift < *entry.min_shift : shift != 0) continue;
-      consents.assign(entry.input, {first, first + tensors_[entry.output].bytes}, 0);
+      for (const Piece& written : step.writes) {
+        if (written.tensor != entry.output) continue;
+        consents.assign(entry.input, {apart + written.range.first, apart + written.range.end}, 0);
+      }
     }
     return consents;
   }

@@ -98,10 +98,10 @@ Result<void> Storage::acquire(StepId step, std::uint32_t stream, Queues& queues)
     }
     if (slot.is_acquired || in_arena(id)) continue;
     if (Result<void> allocated = allocate(id, stream, queues); !allocated) {
-      return within(text("cannot allocate {} bytes for {} on {}", holder.bytes,
-                         holder.is_scratch ? "scratch" : quoted_name(holder.name),
-                         to_string(*holder.device)),
-                    allocated.error());
+      return within(
+          text("cannot allocate {} bytes for {} on {}", holder.bytes,
+               holder.is_scratch ? "scratch" : quoted_name(holder.name), to_string(*holder.device)),
+          allocated.error());
     }
   }
   return {};

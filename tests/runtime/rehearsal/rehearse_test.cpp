@@ -61,7 +61,8 @@ TEST_P(CrossStream, IndicesOnTheBytesOfShapeFailEveryTime) {
 
 TEST_P(CrossStream, AReleaseAfterOnlyTheFirstLinksConsumersFailsEveryTime) {
   for (Release& release : *planned.methods[0].releases) {
-    if (release.owner == m.id("shape")) release.consumers = {m.op_id("Expand_1"), m.op_id("Squeeze")};
+    if (release.owner == m.id("shape"))
+      release.consumers = {m.op_id("Expand_1"), m.op_id("Squeeze")};
   }
   EXPECT_FALSE(is_proved(graph, planned));
   for (int i = 0; i < 16; ++i) {
@@ -149,7 +150,8 @@ TEST(Rehearsal, OneRaceInThreeLongStreamsShowsEvenWithNoEffortToSpare) {
     for (int i = 0; i < 200; ++i) {
       const std::string name = stream + std::to_string(i);
       m.tensor(name, 8);
-      m.op(name, MethodBuilder::Names(i > 0 ? 1 : 0, stream + std::to_string(i - 1)), {name}, stream);
+      m.op(name, MethodBuilder::Names(i > 0 ? 1 : 0, stream + std::to_string(i - 1)), {name},
+           stream);
     }
   }
   Plan plan = plan_apart(m.graph());
@@ -233,7 +235,9 @@ TEST(RehearsalProperty, AReleaseThatIgnoresEveryReaderOfWrittenBytesIsCaught) {
     plan.methods[0].releases = oracle::releases(method);
     for (Release& release : *plan.methods[0].releases) {
       // With aliases, a reader may be awaited anyway, as the op that yields one of them.
-      const auto is_alias = [&](const TensorSpec& t) { return t.alias && t.alias->base == release.owner; };
+      const auto is_alias = [&](const TensorSpec& t) {
+        return t.alias && t.alias->base == release.owner;
+      };
       if (release.consumers.empty() || method.tensors[release.owner].bytes == 0 ||
           method.tensors[release.owner].external ||
           std::any_of(method.tensors.begin(), method.tensors.end(), is_alias)) {
