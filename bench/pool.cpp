@@ -20,7 +20,7 @@ constexpr int seeds = 8;
 constexpr int rounds = 5;
 
 template <class T>
-T must(Result<T> result) {
+T must(Result<T>&& result) {
   if (!result) {
     std::fprintf(stderr, "error: %s\n", result.error().message.c_str());
     std::exit(2);
