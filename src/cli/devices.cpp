@@ -14,7 +14,8 @@ using report::Json;
 std::string to_text(const std::vector<BackendStatus>& backends) {
   std::string lines;
   for (const BackendStatus& backend : backends) {
-    if (backend.devices.empty()) lines += text("{:<9} missing: {}\n", backend.type, backend.missing);
+    if (backend.devices.empty())
+      lines += text("{:<9} missing: {}\n", backend.type, backend.missing);
     for (const auto& [device, description] : backend.devices) {
       lines += text("{:<9} {}\n", to_string(device), description);
     }

@@ -1,5 +1,7 @@
 // What is particular to the registry and to each back end, and every way in which they can fail.
 
+#include "arenaplan/memory/backends.h"
+
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,7 +10,6 @@
 #include <array>
 
 #include "arenaplan/memory/allocation.h"
-#include "arenaplan/memory/backends.h"
 #include "core/try.h"
 #include "memory/cuda_stand_in/control.h"
 #include "support/allocation_faults.h"
@@ -65,12 +66,27 @@ class Cuda : public ::testing::Test {
 };
 
 TEST_F(Cuda, AFailureOfAnyDriverCallIsNamedAndLeaksNothing) {
-  for (const char* name :
-       {"cuInit", "cuDeviceGetCount", "cuDeviceGet", "cuDeviceGetName", "cuDeviceTotalMem",
-        "cuDevicePrimaryCtxRetain", "cuMemAlloc", "cuMemHostAlloc", "cuMemHostGetDevicePointer",
-        "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuMemsetD8Async", "cuStreamCreate",
-        "cuStreamGetCtx", "cuStreamWaitEvent", "cuStreamWaitValue32", "cuLaunchHostFunc",
-        "cuEventCreate", "cuEventRecord", "cuEventQuery", "cuEventSynchronize"}) {
+  for (const char* name : {"cuInit",
+                           "cuDeviceGetCount",
+                           "cuDeviceGet",
+                           "cuDeviceGetName",
+                           "cuDeviceTotalMem",
+                           "cuDevicePrimaryCtxRetain",
+                           "cuMemAlloc",
+                           "cuMemHostAlloc",
+                           "cuMemHostGetDevicePointer",
+                           "cuMemcpyHtoDAsync",
+                           "cuMemcpyDtoHAsync",
+                           "cuMemsetD8Async",
+                           "cuStreamCreate",
+                           "cuStreamGetCtx",
+                           "cuStreamWaitEvent",
+                           "cuStreamWaitValue32",
+                           "cuLaunchHostFunc",
+                           "cuEventCreate",
+                           "cuEventRecord",
+                           "cuEventQuery",
+                           "cuEventSynchronize"}) {
     for (int index = 0;; ++index) {
       driver.reset();
       driver.fail(name, index, 999);

@@ -180,9 +180,9 @@ TEST_P(Conformance, ACopyBehindAHoldReturnsAtOnceAndHappensOnlyAfterIt) {
 }
 
 TEST_P(Conformance, AHeldStreamStopsNothingElse) {
-  const auto held = stream();
   const Data data = pattern(5000, 3);
   const Allocation pending = allocate(5000);
+  const auto held = stream();
   const auto hold = must(held->hold());
   must(held->copy_in(pending.region(), data.data()));
   for (int round = 0; round < 12; ++round) {

@@ -33,7 +33,8 @@ class Context {
   const Api& api() const { return api_; }
   Handle handle() const { return handle_; }
 
-  /// Calls `work`, which returns a Result, with this context current, and then restores the caller's.
+  /// Calls `work`, which returns a Result, with this context current, and then restores the
+  /// caller's.
   template <class Work>
   auto enter(const Work& work) const -> decltype(work()) {
     return catching_bad_alloc([&]() -> decltype(work()) {
@@ -53,7 +54,8 @@ class Context {
   Result<void*> allocate(Memory memory, Bytes bytes, Bytes alignment);
   void free(void* pointer) noexcept;
 
-  /// Call the first before a stream is made to wait for the host, and the second before it is let go.
+  /// Call the first before a stream is made to wait for the host, and the second before it is let
+  /// go.
   void gate_closing();
   void gate_opening() { --closed_gates_; }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <mutex>
 
 #include "arenaplan/memory/backends.h"
@@ -150,7 +149,7 @@ class Allocator final : public DeviceAllocator {
       const char* const call = "clGetCommandQueueInfo";
       ARENAPLAN_ASSIGN(const Handle context,
                        query<Handle>(api_.clGetCommandQueueInfo, queue, queue_context, call));
-      if (context != context_->handle) {
+      if (context != context_->handle.get()) {
         return invalid("the command queue belongs to another context than {}", to_string(device_));
       }
       ARENAPLAN_ASSIGN(const Bits properties,
@@ -171,7 +170,7 @@ class Allocator final : public DeviceAllocator {
   /// Drivers find the memory for a buffer at its first use, so this makes one.
   Result<Owned> create_resident_buffer(Bytes bytes) {
     Status status = success;
-    Owned buffer(api_.clCreateBuffer(context_->handle, read_write, bytes, nullptr, &status),
+    Owned buffer(api_.clCreateBuffer(context_->handle.get(), read_write, bytes, nullptr, &status),
                  api_.clReleaseMemObject);
     ARENAPLAN_TRY(check(status, "clCreateBuffer"));
     const std::byte last{0};
@@ -208,29 +207,17 @@ class Allocator final : public DeviceAllocator {
   Bytes left_;
 };
 
-/// A device's context is made once and never released. PoCL 3.1 shuts its devices down with the
-/// last context, and corrupts the heap when it starts them again.
-Result<Handle> context_of(const Api& api, Found found) {
-  static std::mutex mutex;
-  static auto& contexts = *new std::map<Handle, Handle>;
-  const std::lock_guard lock(mutex);
-  Handle& context = contexts[found.device];
-  if (context != nullptr) return context;
-
-  const std::intptr_t properties[] = {context_platform,
-                                      reinterpret_cast<std::intptr_t>(found.platform), 0};
-  Status status = success;
-  context = api.clCreateContext(properties, 1, &found.device, nullptr, nullptr, &status);
-  ARENAPLAN_TRY(check(status, "clCreateContext"));
-  return context;
-}
-
 Result<std::shared_ptr<DeviceAllocator>> open_device(const Api& api, Found found, int index) {
   ARENAPLAN_ASSIGN(const Bytes memory, query_bytes(api, found.device, device_memory));
   ARENAPLAN_ASSIGN(const Bytes largest, query_bytes(api, found.device, device_largest_buffer));
 
-  ARENAPLAN_ASSIGN(const Handle handle, context_of(api, found));
-  auto context = std::make_shared<const Context>(Context{api, found.device, handle});
+  const std::intptr_t properties[] = {context_platform,
+                                      reinterpret_cast<std::intptr_t>(found.platform), 0};
+  Status status = success;
+  Owned handle(api.clCreateContext(properties, 1, &found.device, nullptr, nullptr, &status),
+               api.clReleaseContext);
+  ARENAPLAN_TRY(check(status, "clCreateContext"));
+  auto context = std::make_shared<const Context>(Context{api, found.device, std::move(handle)});
   ARENAPLAN_ASSIGN(Owned queue, context->create_queue());
   return std::make_shared<Allocator>(index, std::move(context), std::move(queue), memory, largest);
 }

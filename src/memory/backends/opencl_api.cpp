@@ -41,6 +41,7 @@ Result<Api> load_api(const std::string& path) {
   ARENAPLAN_REQUIRE(clGetDeviceInfo);
   ARENAPLAN_REQUIRE(clGetCommandQueueInfo);
   ARENAPLAN_REQUIRE(clGetEventInfo);
+  ARENAPLAN_REQUIRE(clReleaseContext);
   ARENAPLAN_REQUIRE(clReleaseCommandQueue);
   ARENAPLAN_REQUIRE(clReleaseMemObject);
   ARENAPLAN_REQUIRE(clReleaseEvent);

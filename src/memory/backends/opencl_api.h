@@ -44,7 +44,7 @@ struct Api {
   Status (*clGetPlatformIDs)(Count, Handle*, Count*);
   Status (*clGetDeviceIDs)(Handle, Bits, Count, Handle*, Count*);
   GetInfo clGetPlatformInfo, clGetDeviceInfo, clGetCommandQueueInfo, clGetEventInfo;
-  Release clReleaseCommandQueue, clReleaseMemObject, clReleaseEvent;
+  Release clReleaseContext, clReleaseCommandQueue, clReleaseMemObject, clReleaseEvent;
   Handle (*clCreateContext)(const std::intptr_t*, Count, const Handle*,
                             void (*)(const char*, const void*, std::size_t, void*), void*, Status*);
   Handle (*clCreateCommandQueue)(Handle, Handle, Bits, Status*);

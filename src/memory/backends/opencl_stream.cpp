@@ -39,7 +39,7 @@ class QueueEvent final : public Event {
   }
 
   void* native_handle_in(const void* context) const override {
-    return context == context_->handle ? event_.get() : nullptr;
+    return context == context_->handle.get() ? event_.get() : nullptr;
   }
 
  private:
@@ -104,7 +104,7 @@ class QueueStream final : public Stream {
   Result<void> wait(std::shared_ptr<Event> event) override {
     return catching_bad_alloc([&]() -> Result<void> {
       if (!event) return no_event();
-      if (const Handle own = event->native_handle_in(context_->handle)) return barrier(own);
+      if (const Handle own = event->native_handle_in(context_->handle.get())) return barrier(own);
 
       ARENAPLAN_ASSIGN(const std::shared_ptr<Gate> gate, create_gate());
       const std::lock_guard lock(relay_mutex_);
@@ -137,7 +137,7 @@ class QueueStream final : public Stream {
 
   Result<std::unique_ptr<Gate>> create_gate() const {
     Status status = success;
-    Owned event(api_.clCreateUserEvent(context_->handle, &status), api_.clReleaseEvent);
+    Owned event(api_.clCreateUserEvent(context_->handle.get(), &status), api_.clReleaseEvent);
     ARENAPLAN_TRY(check(status, "clCreateUserEvent"));
     return std::make_unique<Gate>(context_, std::move(event));
   }
@@ -153,7 +153,7 @@ class QueueStream final : public Stream {
 
 Result<Owned> Context::create_queue() const {
   Status status = success;
-  Owned queue(api.clCreateCommandQueue(handle, device, 0, &status),
+  Owned queue(api.clCreateCommandQueue(handle.get(), device, 0, &status),
               api.clReleaseCommandQueue);
   ARENAPLAN_TRY(check(status, "clCreateCommandQueue"));
   return queue;

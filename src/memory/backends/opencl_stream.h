@@ -11,8 +11,7 @@ namespace arenaplan::opencl {
 struct Context {
   Api api;
   Handle device;
-  /// It lives as long as the process.
-  Handle handle;
+  Owned handle;
 
   Result<Owned> create_queue() const;
 };

@@ -149,10 +149,10 @@ struct Call {
   Call call(__func__, needs_context); \
   if (call.status != ok) return call.status
 
-#define FIND(variable, table, handle)                                                 \
-  const auto variable##_entry = driver.table.find(handle);                            \
+#define FIND(variable, table, handle)                                                           \
+  const auto variable##_entry = driver.table.find(handle);                                      \
   if (variable##_entry == driver.table.end()) return call.breach("no such handle", bad_handle); \
-  const auto& variable = variable##_entry->second;                                    \
+  const auto& variable = variable##_entry->second;                                              \
   if (variable->context != current()) return call.breach("another context is current", bad_context)
 
 Point end_of(const std::shared_ptr<Queue>& queue) { return {queue->context, queue, queue->queued}; }
@@ -230,7 +230,9 @@ extern "C" {
 arenaplan::test::CudaStandIn* arenaplan_cuda_stand_in() { return &driver; }
 
 int cuGetErrorName(int status, const char** name) {
-  *name = status == full ? "CUDA_ERROR_OUT_OF_MEMORY" : status == 999 ? "CUDA_ERROR_UNKNOWN" : nullptr;
+  *name = status == full  ? "CUDA_ERROR_OUT_OF_MEMORY"
+          : status == 999 ? "CUDA_ERROR_UNKNOWN"
+                          : nullptr;
   return *name != nullptr ? ok : bad_value;
 }
 
