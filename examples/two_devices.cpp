@@ -78,7 +78,8 @@ class DenseKernel {
  public:
   explicit DenseKernel(Stream& stream) : queue_(cl_command_queue(stream.native_handle())) {
     cl_context context = nullptr;
-    must_cl(clGetCommandQueueInfo(queue_, CL_QUEUE_CONTEXT, sizeof(void*), &context, nullptr));
+    must_cl(clGetCommandQueueInfo(queue_, CL_QUEUE_CONTEXT, sizeof(void*),
+                                  static_cast<void*>(&context), nullptr));
     const char* source = dense_source;
     cl_program program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
     must_cl(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));

@@ -12,9 +12,10 @@ namespace {
 std::string in_units(Bytes bytes) {
   static constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   if (bytes < 1024) return "";
-  double amount = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;
-  for (; amount >= 1024; amount /= 1024) ++unit;
+  Bytes scale = 1024;
+  for (; bytes / scale >= 1024; scale *= 1024) ++unit;
+  const double amount = static_cast<double>(bytes) / static_cast<double>(scale);
   return text("  ({:.1f} {})", amount, units.at(unit));
 }
 
