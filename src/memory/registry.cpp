@@ -76,8 +76,7 @@ struct DeviceRegistry::State {
     const auto found = find_backend(device.type);
     if (found == backends.end()) return no_backend(device);
 
-    const std::shared_ptr<Backend> backend = *found;
-    auto allocator = backend->open(device.index);
+    auto allocator = (*found)->open(device.index);
     if (!allocator) return within(text("cannot open {}", to_string(device)), allocator.error());
     if (!*allocator) return invalid("the back end of {} gave no allocator", to_string(device));
     opened.emplace(device, *allocator);
