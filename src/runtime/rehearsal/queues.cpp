@@ -35,7 +35,7 @@ Result<std::shared_ptr<Stream>> Queues::queue(std::uint32_t stream, DeviceAlloca
 Result<std::shared_ptr<Stream>> Queues::enter(std::uint32_t stream, DeviceAllocator* device) {
   std::shared_ptr<Stream>& latest = latest_[takes_turns_ ? 0 : stream];
   if (device == nullptr && latest) return latest;
-  ARENAPLAN_ASSIGN(const std::shared_ptr<Stream> next, queue(stream, device));
+  ARENAPLAN_ASSIGN(std::shared_ptr<Stream> next, queue(stream, device));
   if (latest && latest != next) {
     ARENAPLAN_ASSIGN(std::shared_ptr<Event> passed, latest->record());
     ARENAPLAN_TRY(next->wait(std::move(passed)));
