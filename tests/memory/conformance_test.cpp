@@ -14,8 +14,9 @@ namespace {
 
 using Data = std::vector<std::uint8_t>;
 
-// PoCL reads this once, at the first OpenCL call of any test in the program.
+// PoCL reads these once, at the first OpenCL call of any test in the program.
 [[maybe_unused]] const int two_pocl_devices = setenv("POCL_DEVICES", "pthread pthread", 0);
+[[maybe_unused]] const int quick_to_fill = setenv("POCL_MEMORY_LIMIT", "1", 0);
 
 struct Subject {
   const char* name;
