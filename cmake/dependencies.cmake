@@ -10,7 +10,19 @@ macro(arenaplan_find package debian_packages)
 endmacro()
 
 find_package(Threads REQUIRED)
-arenaplan_find(fmt libfmt-dev)
+
+# Only fmt's headers are used, so a cross build can take the build machine's.
+find_package(fmt QUIET)
+if(NOT TARGET fmt::fmt-header-only)
+  find_path(ARENAPLAN_FMT_INCLUDE_DIR fmt/core.h)
+  if(ARENAPLAN_FMT_INCLUDE_DIR)
+    add_library(fmt::fmt-header-only INTERFACE IMPORTED)
+    target_include_directories(fmt::fmt-header-only INTERFACE "${ARENAPLAN_FMT_INCLUDE_DIR}")
+  else()
+    string(APPEND arenaplan_missing " libfmt-dev")
+  endif()
+endif()
+
 if(NOT ARENAPLAN_RUNTIME_ONLY)
   arenaplan_find(nlohmann_json nlohmann-json3-dev)
   arenaplan_find(CLI11 libcli11-dev)
