@@ -1,0 +1,17 @@
+#pragma once
+
+// Memory behind an fd that came from elsewhere.
+
+#include <memory>
+
+#include "arenaplan/share/heap_backend.h"
+
+namespace arenaplan::share {
+
+/// Maps all of a duplicate of `fd`, once it is sure that nobody can shrink what is behind it.
+Result<Mapping> map_foreign(int fd, bool read_only);
+
+/// What frees and syncs such mappings. It allocates none itself.
+std::shared_ptr<HeapBackend> foreign_backend();
+
+}  // namespace arenaplan::share
