@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "arenaplan/core/bytes.h"
 #include "arenaplan/core/result.h"
@@ -56,5 +57,14 @@ struct HeapBackendOptions {
 /// reason, and may be asked for again.
 Result<std::shared_ptr<HeapBackend>> open_heap_backend(std::string_view name,
                                                        const HeapBackendOptions& options = {});
+
+struct HeapBackendStatus {
+  std::string name;
+  /// Why it cannot allocate here. Empty if it can.
+  std::string missing;
+};
+
+/// Tries an allocation from each back end, in the order in which "auto" prefers them.
+Result<std::vector<HeapBackendStatus>> heap_backend_status(const HeapBackendOptions& options = {});
 
 }  // namespace arenaplan

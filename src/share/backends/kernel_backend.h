@@ -1,0 +1,45 @@
+#pragma once
+
+// What the back ends have in common whose fds come straight from the kernel.
+
+#include <string>
+
+#include "arenaplan/share/heap_backend.h"
+#include "share/file_descriptor.h"
+
+namespace arenaplan::share {
+
+/// Maps and unmaps whole pages of the fds that a subclass makes.
+class KernelBackend : public HeapBackend {
+ public:
+  Bytes guaranteed_alignment() const final { return page_bytes_; }
+  Result<Mapping> allocate(Bytes bytes) final;
+  void free(const Mapping& mapping) noexcept final;
+
+ private:
+  /// `bytes` is a whole number of pages.
+  virtual Result<FileDescriptor> create_fd(Bytes bytes) = 0;
+
+  static Bytes machine_bytes();
+
+  const Bytes page_bytes_ = ::sysconf(_SC_PAGESIZE);
+  const Bytes machine_bytes_ = machine_bytes();
+};
+
+/// The same where the fds are dma-bufs, whose caches need syncing.
+class DmaBufBackend : public KernelBackend {
+ public:
+  Result<void> begin_cpu_access(const Mapping& mapping, CpuAccess access) final;
+  Result<void> end_cpu_access(const Mapping& mapping, CpuAccess access) final;
+};
+
+/// Fails unless `bytes` is from 1 to the back end's largest allocation.
+Result<void> check_size(const HeapBackend& backend, Bytes bytes);
+
+/// A character device, for ioctl(). A failure is ErrorCode::unavailable.
+Result<FileDescriptor> open_device(const std::string& path);
+
+/// Zeros that nobody can shrink, grow or seal any further.
+Result<FileDescriptor> create_sealed_memfd(Bytes bytes);
+
+}  // namespace arenaplan::share

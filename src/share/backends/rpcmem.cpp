@@ -1,0 +1,102 @@
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "core/out_of_memory.h"
+#include "core/try.h"
+#include "memory/library.h"
+#include "share/backends/backends.h"
+#include "share/backends/kernel_backend.h"
+#include "share/dma_buf.h"
+
+namespace arenaplan::share {
+namespace {
+
+constexpr int system_heap = 25;
+constexpr std::uint32_t cached = 1;
+constexpr Bytes largest_int = std::numeric_limits<std::int32_t>::max();
+
+/// rpcmem_init and rpcmem_deinit are left out on purpose: the shared library needs neither, and a
+/// second init orphans the buffers of everyone else in the process.
+struct RpcmemApi {
+  void* (*alloc)(int heap, std::uint32_t flags, int bytes) = nullptr;
+  void* (*alloc2)(int heap, std::uint32_t flags, std::size_t bytes) = nullptr;
+  int (*to_fd)(void* pointer) = nullptr;
+  void (*free)(void* pointer) = nullptr;
+};
+
+struct Unload {
+  void operator()(void* handle) const { ::dlclose(handle); }
+};
+using LibraryReference = std::unique_ptr<void, Unload>;
+
+/// Takes over the reference that a Library would keep for ever.
+LibraryReference adopt(const Library& library) {
+  void* const handle = ::dlopen(library.name().c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (handle != nullptr) ::dlclose(handle);
+  return LibraryReference(handle);
+}
+
+/// Every buffer keeps its back end alive, so the library closes after the last of them.
+class RpcmemBackend final : public HeapBackend {
+ public:
+  RpcmemBackend(LibraryReference library, const RpcmemApi& api)
+      : library_(std::move(library)), api_(api) {}
+
+  std::string_view name() const override { return "rpcmem"; }
+
+  Bytes largest_allocation() const override {
+    if (api_.alloc2 == nullptr) return largest_int;
+    return std::min<Bytes>(max_bytes, std::numeric_limits<std::ptrdiff_t>::max());
+  }
+
+  Result<Mapping> allocate(Bytes bytes) override {
+    return catching_bad_alloc([&]() -> Result<Mapping> {
+      ARENAPLAN_TRY(check_size(*this, bytes));
+      void* const pointer = bytes <= largest_int
+                                ? api_.alloc(system_heap, cached, static_cast<int>(bytes))
+                                : api_.alloc2(system_heap, cached, static_cast<std::size_t>(bytes));
+      if (pointer == nullptr) {
+        return make_error(ErrorCode::out_of_memory, "rpcmem could not allocate {} bytes",
+                          with_commas(bytes));
+      }
+      const int fd = api_.to_fd(pointer);
+      if (fd < 0) {
+        api_.free(pointer);
+        return make_error(ErrorCode::device_failure, "rpcmem has no fd for its own allocation");
+      }
+      return Mapping{pointer, bytes, fd};
+    });
+  }
+
+  void free(const Mapping& mapping) noexcept override { api_.free(mapping.address); }
+
+  Result<void> begin_cpu_access(const Mapping& mapping, CpuAccess access) override {
+    return catching_bad_alloc([&] { return sync_dma_buf(mapping.fd, SyncEdge::begin, access); });
+  }
+
+  Result<void> end_cpu_access(const Mapping& mapping, CpuAccess access) override {
+    return catching_bad_alloc([&] { return sync_dma_buf(mapping.fd, SyncEdge::end, access); });
+  }
+
+ private:
+  const LibraryReference library_;
+  const RpcmemApi api_;
+};
+
+}  // namespace
+
+OpenedBackend open_rpcmem(const HeapBackendOptions& options) {
+  ARENAPLAN_ASSIGN(const Library library,
+                   Library::open(options.path, {"libcdsprpc.so", "libcdsprpc.so.1"}));
+  LibraryReference reference = adopt(library);
+  RpcmemApi api;
+  ARENAPLAN_TRY(library.require("rpcmem_alloc", api.alloc));
+  ARENAPLAN_TRY(library.require("rpcmem_to_fd", api.to_fd));
+  ARENAPLAN_TRY(library.require("rpcmem_free", api.free));
+  if (options.large_allocations) library.find("rpcmem_alloc2", api.alloc2);
+  return std::make_shared<RpcmemBackend>(std::move(reference), api);
+}
+
+}  // namespace arenaplan::share
