@@ -8,6 +8,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# GCC 12's leak check can misread the thread-local storage of a library from dlopen, and crash.
+os.environ.setdefault("ASAN_OPTIONS", "intercept_tls_get_addr=0")
+
 
 @pytest.fixture(scope="session")
 def root():

@@ -19,6 +19,7 @@ enum class ErrorCode : std::uint8_t {
   device_failure,    ///< A driver or the kernel reported an error.
   not_found,         ///< No such name, index, address or handle, or one that has been freed.
   no_deleter,        ///< A DLPack tensor has no deleter, so nothing was freed.
+  does_not_fit,      ///< No plan within the capacity was found.
 };
 
 struct Error {
