@@ -1,5 +1,8 @@
 #pragma once
 
+// Any threads may share one of these objects through its const calls. The others need it to
+// themselves. Different objects never get in each other's way, even if they name one buffer.
+
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -9,9 +12,12 @@
 #include "arenaplan/share/heap_backend.h"
 
 namespace arenaplan {
+namespace share {
+struct Record;
+}  // namespace share
 
 /// Names one buffer for ever: no later one, at whatever address or fd and in whatever heap, gets
-/// the same handle.
+/// the same handle. Generation 0 names none.
 struct BufferHandle {
   std::uint64_t generation = 0;
 
@@ -43,37 +49,76 @@ struct TensorDescription {
 /// Fails unless the dtype is known, the shape fits the bytes, and they lie within `buffer_bytes`.
 Result<void> validate(const TensorDescription& tensor, Bytes buffer_bytes);
 
-/// Brackets the CPU's use of a buffer with cache syncs, and pins the buffer meanwhile.
 class CpuScope;
 
 /// Pins a buffer: its memory, address and fd stay valid until the last lease ends, even if it is
-/// freed and its heap destroyed meanwhile.
+/// freed and its heap destroyed meanwhile. One that was moved from pins nothing, and has fd -1.
 class Lease {
  public:
-  Lease(Lease&&) noexcept;
-  Lease& operator=(Lease&&) noexcept;
+  Lease(Lease&&) noexcept = default;
+  Lease& operator=(Lease&& other) noexcept;
   ~Lease();
 
   const BufferInfo& info() const;
-  /// A tensor that holds a lease of its own.
+  /// A tensor on the device `shared` that holds a lease of its own. It has the bytes that its shape
+  /// needs, and its copy_in() and copy_out() sync the caches.
   Result<Tensor> tensor(const TensorDescription& description) const;
+  /// Fails on a write to a read-only buffer.
   Result<CpuScope> begin_cpu_access(CpuAccess access) const;
+
+ private:
+  friend class CpuScope;
+  friend class SharedBuffer;
+  friend class SharedHeap;
+  /// Takes over a pin.
+  explicit Lease(std::shared_ptr<share::Record> record) : record_(std::move(record)) {}
+  Result<Lease> another() const;
+
+  std::shared_ptr<share::Record> record_;
 };
 
-/// Owns a buffer, and frees it when destroyed.
+/// Brackets the CPU's use of a buffer with cache syncs, and pins the buffer meanwhile. It excludes
+/// nobody.
+class CpuScope {
+ public:
+  CpuScope(CpuScope&&) noexcept = default;
+  CpuScope& operator=(CpuScope&& other) noexcept;
+  ~CpuScope();
+
+  /// Ends it now, and reports a failed sync, which the destructor cannot. A second call does
+  /// nothing.
+  Result<void> end();
+
+ private:
+  friend class Lease;
+  CpuScope(Lease lease, CpuAccess access) : lease_(std::move(lease)), access_(access) {}
+
+  Lease lease_;
+  CpuAccess access_;
+};
+
+/// Owns a buffer, and frees it when destroyed. It may outlive its heap.
 class SharedBuffer {
  public:
-  SharedBuffer(SharedBuffer&&) noexcept;
-  SharedBuffer& operator=(SharedBuffer&&) noexcept;
+  SharedBuffer(SharedBuffer&&) noexcept = default;
+  SharedBuffer& operator=(SharedBuffer&& other) noexcept;
   ~SharedBuffer();
 
+  /// What the buffer was when it was made, even after close() or release().
   const BufferInfo& info() const;
   /// Fails with ErrorCode::not_found once the buffer has been freed.
   Result<Lease> lease() const;
-  /// Frees it now, or when the last lease ends. A second call does nothing.
+  /// Frees it now, or when the last lease ends. It does nothing after release(), or if the buffer
+  /// has been freed already.
   void close() noexcept;
   /// Gives up ownership: the buffer stays until SharedHeap::free(), or until the heap goes.
   BufferHandle release() noexcept;
+
+ private:
+  friend class SharedHeap;
+  explicit SharedBuffer(std::shared_ptr<share::Record> record) : record_(std::move(record)) {}
+
+  std::shared_ptr<share::Record> record_;
 };
 
 }  // namespace arenaplan
