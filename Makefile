@@ -7,7 +7,7 @@ PYTEST = .venv/bin/python -m pytest
 VMA = build/conda/include/vma
 INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
-.PHONY: all command demo test test-all sanitize cross lint format bench bench-pool clean
+.PHONY: all command demo test test-all sanitize cross guest lint format bench bench-pool bench-shared clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -24,7 +24,7 @@ test: built-release requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(PYTEST)
 
-test-all: test sanitize cross
+test-all: test sanitize cross guest
 
 sanitize: built-asan built-tsan requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
@@ -33,13 +33,20 @@ sanitize: built-asan built-tsan requirements-test
 
 cross: packages-test-all built-aarch64
 
+guest: packages-test-all build/release/build.ninja build/guest/vmlinuz
+	cmake --build build/release -j $(JOBS) --target heap_backends_tests guest_init
+	tests/share/guest/run.sh build/guest/vmlinuz build/release
+
+build/guest/vmlinuz:
+	tests/share/guest/fetch-kernel.sh $@
+
 lint: packages-lint built-release requirements-test requirements-bench requirements-lint
 	tools/lint.sh
 
 format: packages-lint built-release requirements-test requirements-bench requirements-lint
 	tools/lint.sh --fix
 
-bench: bench-pool packages-bench command requirements-bench
+bench: bench-pool bench-shared packages-bench command requirements-bench
 	.venv/bin/python bench/solver.py
 	.venv/bin/python bench/graphs.py
 
@@ -47,6 +54,10 @@ bench-pool: packages-bench build/release/build.ninja $(VMA)/vk_mem_alloc.h
 	cmake -B build/release -DARENAPLAN_VMA_INCLUDE=$(abspath $(VMA))
 	cmake --build build/release -j $(JOBS) --target pool_bench
 	build/release/bench/pool_bench
+
+bench-shared: build/release/build.ninja
+	cmake --build build/release -j $(JOBS) --target shared_bench
+	build/release/bench/shared_bench
 
 # Debian 12 has no package of VMA, which the pool is measured against.
 $(VMA)/vk_mem_alloc.h:

@@ -11,3 +11,6 @@ if(EXISTS "${ARENAPLAN_VMA_INCLUDE}/vk_mem_alloc.h")
   target_include_directories(pool_bench SYSTEM PRIVATE "${ARENAPLAN_VMA_INCLUDE}")
   target_link_libraries(pool_bench PRIVATE pool_bench_main)
 endif()
+
+add_executable(shared_bench shared.cpp)
+target_link_libraries(shared_bench PRIVATE arenaplan::share Threads::Threads)
