@@ -1,6 +1,6 @@
 #include <iostream>
 
-#include "arenaplan/memory/backends.h"
+#include "arenaplan/share/device.h"
 #include "cli/commands.h"
 #include "core/text.h"
 #include "core/try.h"
@@ -11,7 +11,8 @@ namespace {
 
 using report::Json;
 
-std::string to_text(const std::vector<BackendStatus>& backends) {
+std::string to_text(const std::vector<BackendStatus>& backends,
+                    const std::vector<HeapBackendStatus>& heaps) {
   std::string lines;
   for (const BackendStatus& backend : backends) {
     if (backend.devices.empty())
@@ -20,10 +21,16 @@ std::string to_text(const std::vector<BackendStatus>& backends) {
       lines += text("{:<9} {}\n", to_string(device), description);
     }
   }
+  lines += "\nback ends of shared heaps, best first:\n";
+  for (const HeapBackendStatus& heap : heaps) {
+    lines += heap.missing.empty() ? text("{:<9} available\n", heap.name)
+                                  : text("{:<9} missing: {}\n", heap.name, heap.missing);
+  }
   return lines;
 }
 
-std::string to_json(const std::vector<BackendStatus>& backends) {
+std::string to_json(const std::vector<BackendStatus>& backends,
+                    const std::vector<HeapBackendStatus>& heaps) {
   Json list = Json::array();
   for (const BackendStatus& backend : backends) {
     Json devices = Json::array();
@@ -35,15 +42,22 @@ std::string to_json(const std::vector<BackendStatus>& backends) {
                     {"devices", std::move(devices)},
                     {"missing", backend.devices.empty() ? Json(backend.missing) : Json(nullptr)}});
   }
-  return report::to_line({{"backends", std::move(list)}});
+  Json heap_list = Json::array();
+  for (const HeapBackendStatus& heap : heaps) {
+    heap_list.push_back({{"name", heap.name},
+                         {"available", heap.missing.empty()},
+                         {"missing", heap.missing.empty() ? Json(nullptr) : Json(heap.missing)}});
+  }
+  return report::to_line({{"backends", std::move(list)}, {"heap_backends", std::move(heap_list)}});
 }
 
 }  // namespace
 
 Result<Exit> run_devices(const Arguments& arguments) {
-  ARENAPLAN_ASSIGN(const DeviceRegistry registry, system_devices());
+  ARENAPLAN_ASSIGN(const DeviceRegistry registry, all_devices());
   ARENAPLAN_ASSIGN(const std::vector<BackendStatus> backends, registry.status());
-  std::cout << (arguments.json ? to_json(backends) : to_text(backends)) << std::flush;
+  ARENAPLAN_ASSIGN(const std::vector<HeapBackendStatus> heaps, heap_backend_status());
+  std::cout << (arguments.json ? to_json(backends, heaps) : to_text(backends, heaps)) << std::flush;
   return Exit::done;
 }
 

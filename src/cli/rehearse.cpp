@@ -4,8 +4,8 @@
 #include <iostream>
 #include <set>
 
-#include "arenaplan/memory/backends.h"
 #include "arenaplan/runtime/rehearse.h"
+#include "arenaplan/share/device.h"
 #include "cli/commands.h"
 #include "core/try.h"
 #include "report/json_text.h"
@@ -25,7 +25,7 @@ Result<void> add_map(DeviceRegistry& devices, std::string_view map, std::set<Dev
 }
 
 Result<DeviceRegistry> mapped_devices(const std::vector<std::string>& maps) {
-  ARENAPLAN_ASSIGN(DeviceRegistry devices, system_devices());
+  ARENAPLAN_ASSIGN(DeviceRegistry devices, all_devices());
   std::set<Device> tags;
   for (const std::string& map : maps) {
     if (const Result<void> added = add_map(devices, map, tags); !added) {

@@ -7,6 +7,7 @@
 
 #include "arenaplan/memory/allocation.h"
 #include "arenaplan/memory/backends.h"
+#include "arenaplan/share/device.h"
 #include "support/results.h"
 
 namespace arenaplan::test {
@@ -27,6 +28,7 @@ struct Subject {
 
 const Subject subjects[] = {
     {"host", host_backend},
+    {"shared", [] { return shared_backend(); }},
     {"opencl_0", [] { return opencl_backend(); }},
     {"opencl_1", [] { return opencl_backend(); }, 1},
     {"cuda_stand_in", [] { return cuda_backend(ARENAPLAN_CUDA_STAND_IN); }},

@@ -54,7 +54,8 @@ Error unknown(std::string_view name) {
   std::transform(kinds.begin(), kinds.end(), names.begin() + 1,
                  [](const Kind& kind) { return kind.name; });
   std::string known;
-  for (const std::string_view other : names) known += text("{}{}", known.empty() ? "" : ", ", other);
+  for (const std::string_view other : names)
+    known += text("{}{}", known.empty() ? "" : ", ", other);
   return invalid("unknown heap back end {} (there are {}){}", quoted_name(name), known,
                  did_you_mean(name, names));
 }
