@@ -6,6 +6,7 @@ function(arenaplan_example name)
 endfunction()
 
 arenaplan_example(two_devices arenaplan::planner arenaplan::runtime OpenCL::OpenCL)
+arenaplan_example(two_processes arenaplan::share)
 if(ARENAPLAN_RUNTIME_ONLY)
   return()
 endif()

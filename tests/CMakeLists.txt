@@ -15,17 +15,24 @@ function(arenaplan_tests name)
   # Optimising the tests' own code would cost more time than it saves.
   target_compile_options(${name}_tests PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+  # GCC 12's leak check can misread the thread-local storage of a library from dlopen, and crash.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
 endfunction()
 
 add_library(allocation_faults OBJECT support/allocation_faults.cpp)
 target_include_directories(allocation_faults PRIVATE .)
 
-arenaplan_tests(memory USES memory LIBRARIES allocation_faults)
+arenaplan_tests(memory USES memory share LIBRARIES allocation_faults)
 add_library(cuda_stand_in MODULE memory/cuda_stand_in/driver.cpp)
 target_compile_options(cuda_stand_in PRIVATE -O0)
 add_dependencies(memory_tests cuda_stand_in)
 target_compile_definitions(memory_tests PRIVATE ARENAPLAN_CUDA_STAND_IN="$<TARGET_FILE:cuda_stand_in>")
 arenaplan_tests(pool FOLDER memory/pool USES memory LIBRARIES allocation_faults)
+arenaplan_tests(heap FOLDER share/heap USES share LIBRARIES allocation_faults)
+arenaplan_tests(heap_backends FOLDER share/backends USES share LIBRARIES allocation_faults)
+add_subdirectory(share/backends)
+arenaplan_tests(process_heap FOLDER share/process_heap USES share)
+arenaplan_tests(handover FOLDER share/handover USES share LIBRARIES allocation_faults)
 arenaplan_tests(runtime USES runtime planner LIBRARIES allocation_faults)
 arenaplan_tests(rehearsal FOLDER runtime/rehearsal USES runtime planner LIBRARIES allocation_faults)
 target_sources(rehearsal_tests PRIVATE

@@ -38,3 +38,7 @@ def test_a_static_array_needs_no_threads_dlopen_parser_or_solver(command):
     assert "ProgramMemory::over" in symbols
     for word in ["pthread_", "std::thread", "dlopen", "json", "read_table", "packing::"]:
         assert word not in symbols
+
+
+def test_one_process_sees_what_another_wrote_into_a_shared_tensor(command):
+    assert output_of(command.parent / "examples/two_processes").startswith("2 4 6 8 10 12 through")
