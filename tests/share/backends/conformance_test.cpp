@@ -307,7 +307,7 @@ TEST_P(HeapConformance, TheDeviceSyncsAroundItsCopiesAndThoseOfItsStreams) {
 
 #if defined(__cpp_exceptions)
 TEST_P(HeapConformance, AFailureOfEachBookkeepingAllocationInTurnLeaksNothing) {
-  const std::string name = GetParam();
+  const std::string& name = GetParam();
   const auto use = [&]() -> Result<void> {
     ARENAPLAN_ASSIGN(SharedHeap own, SharedHeap::open(name, options));
     ARENAPLAN_TRY(own.allocate(100));
