@@ -135,7 +135,8 @@ int main() {
   const bool scales = measure_look_ups() >= scaling_target;
   const double alone = measure_pairs(0);
   const bool is_fast = std::min(alone, measure_pairs(1000)) >= pair_target;
-  if (!scales) std::printf("missed: %.1f times on two threads; are two cores idle?\n", scaling_target);
+  if (!scales)
+    std::printf("missed: %.1f times on two threads; are two cores idle?\n", scaling_target);
   if (!is_fast) std::printf("missed: a pooled pair %.0f times faster\n", pair_target);
   return scales && is_fast ? 0 : 1;
 }

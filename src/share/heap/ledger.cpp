@@ -257,7 +257,8 @@ RecordPtr Ledger::first_unowned_after(std::uint64_t generation) const {
 std::optional<std::size_t> Ledger::add_alias(Record& record, const TensorDescription& tensor) {
   const Writing writing(lock_);
   if (!record.listed) return std::nullopt;
-  const std::size_t number = record.aliases.try_emplace(tensor, record.aliases.size()).first->second;
+  const std::size_t number =
+      record.aliases.try_emplace(tensor, record.aliases.size()).first->second;
   if (tensor.offset == 0 && tensor.bytes != record.info.bytes) record.fd_enough = false;
   return number;
 }
