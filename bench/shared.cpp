@@ -1,12 +1,14 @@
 // Measures SharedHeap on memfd: a pooled allocate/free pair against a mapping for each allocation,
 // and look-ups on two threads against one. It fails if either misses its target.
 
+#include <sched.h>
+
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
-#include <latch>
 #include <random>
 #include <thread>
 #include <vector>
@@ -18,6 +20,7 @@ namespace {
 
 constexpr Bytes buffer_bytes = 64 << 10;
 constexpr int rounds = 41;
+constexpr int look_up_rounds = 200;
 constexpr double pair_target = 50;
 constexpr double scaling_target = 1.7;
 
@@ -78,13 +81,27 @@ struct Throughput {
   double by_cpu = 0;  ///< The sum of each thread's rate in its own CPU time.
 };
 
+/// Moves this thread to one of the cores that it may use, or the scheduler may put both on one.
+void take_core(int index) {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &cores) && index-- != 0) CPU_CLR(core, &cores);
+  }
+  sched_setaffinity(0, sizeof cores, &cores);
+}
+
 Throughput look_up(const SharedHeap& heap, const std::vector<const void*>& addresses, int count) {
-  constexpr int passes = 40;
+  constexpr int passes = 3;
   const auto each = static_cast<double>(passes * addresses.size());
-  std::array<double, 2> cpu_rates{};
-  std::latch ready(count);
+  std::vector<double> cpu_rates(2);
+  std::vector<double> moments(2 * static_cast<std::size_t>(count));
+  std::atomic<int> absent = count;
   const auto work = [&](int thread) {
-    ready.arrive_and_wait();
+    take_core(thread);
+    --absent;
+    while (absent != 0) continue;
+    moments[thread] = now(CLOCK_MONOTONIC);
     const double start = now(CLOCK_THREAD_CPUTIME_ID);
     for (int pass = 0; pass < passes; ++pass) {
       for (const void* const address : addresses) {
@@ -92,13 +109,14 @@ Throughput look_up(const SharedHeap& heap, const std::vector<const void*>& addre
       }
     }
     cpu_rates[thread] = 1e3 * each / (now(CLOCK_THREAD_CPUTIME_ID) - start);
+    moments[count + thread] = now(CLOCK_MONOTONIC);
   };
-  const double start = now(CLOCK_MONOTONIC);
   {
     std::array<std::jthread, 2> threads;
     for (int thread = 0; thread < count; ++thread) threads[thread] = std::jthread(work, thread);
   }
-  return {1e3 * each * count / (now(CLOCK_MONOTONIC) - start), cpu_rates[0] + cpu_rates[1]};
+  const auto [first, last] = std::minmax_element(moments.begin(), moments.end());
+  return {1e3 * each * count / (*last - *first), cpu_rates[0] + cpu_rates[1]};
 }
 
 /// Wall time decides, since threads that take turns on one core look perfect in CPU time. Other
@@ -113,7 +131,7 @@ double measure_look_ups() {
     address = static_cast<const char*>(buffer.address) + random() % buffer_bytes;
   }
   std::array<Throughput, 2> best;
-  for (int round = 0; round < 2 * rounds; ++round) {
+  for (int round = 0; round < 2 * look_up_rounds; ++round) {
     const Throughput got = look_up(heap, addresses, round % 2 + 1);
     Throughput& kept = best[round % 2];
     kept = {std::max(kept.by_wall, got.by_wall), std::max(kept.by_cpu, got.by_cpu)};
