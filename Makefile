@@ -82,7 +82,7 @@ requirements-%: .venv/installed-%
 .venv/bin/pip: | packages-build
 	$(PYTHON) -m venv .venv
 
-build/%/build.ninja: CMakePresets.json | packages-build
+build/%/build.ninja: CMakePresets.json | packages-build requirements-build
 	cmake --preset $*
 
 built-%: build/%/build.ninja

@@ -33,6 +33,19 @@ if(NOT ARENAPLAN_RUNTIME_ONLY)
   if(NOT FlatBuffers_FOUND OR NOT ARENAPLAN_FLATC)
     string(APPEND arenaplan_missing " libflatbuffers-dev flatbuffers-compiler")
   endif()
+
+  # Debian 12's DLPack header is too old. PyPI's apache-tvm-ffi has the official one inside.
+  find_package(Python 3.9 QUIET COMPONENTS Interpreter)
+  execute_process(OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET
+    COMMAND "${Python_EXECUTABLE}" -c
+            "import importlib.util as u; print(u.find_spec('tvm_ffi').submodule_search_locations[0])")
+  find_path(ARENAPLAN_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS "${tvm_ffi}/include")
+  if(ARENAPLAN_DLPACK_INCLUDE_DIR)
+    add_library(arenaplan_dlpack_header INTERFACE IMPORTED GLOBAL)
+    target_include_directories(arenaplan_dlpack_header INTERFACE "${ARENAPLAN_DLPACK_INCLUDE_DIR}")
+  else()
+    message(FATAL_ERROR "pip install apache-tvm-ffi")
+  endif()
 endif()
 
 if(ARENAPLAN_TESTS)

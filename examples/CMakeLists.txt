@@ -17,3 +17,7 @@ add_custom_command(OUTPUT two_streams.h
 arenaplan_example(static_arena arenaplan::runtime)
 target_sources(static_arena PRIVATE two_streams.h)
 target_include_directories(static_arena SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+
+add_executable(plan_in_c plan_in_c.c)
+set_target_properties(plan_in_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(plan_in_c PRIVATE arenaplan::capi)

@@ -9,18 +9,13 @@
 namespace arenaplan::jobs {
 namespace {
 
-Result<Outcome> check_graph(const Input& input, const std::optional<Input>& plan_file) {
+Result<Outcome> check_graph_file(const Input& input, const std::optional<Input>& plan_file) {
   ARENAPLAN_ASSIGN(Graph graph, input.blame(read_graph_json(input.content)));
   if (!plan_file) {
     return invalid("{}: a graph holds no plan; name the plan's file after it",
                    printable(input.path));
   }
-  ARENAPLAN_ASSIGN(Plan plan, read_plan(*plan_file, graph));
-  Outcome outcome;
-  outcome.summary = {.title = title(input.path, graph), .arenas = summarise(plan.arenas)};
-  ARENAPLAN_ASSIGN(auto verdict, plan_file->blame(check(std::move(graph), std::move(plan))));
-  outcome.take(std::move(verdict));
-  return outcome;
+  return check_graph(input.path, std::move(graph), *plan_file);
 }
 
 Result<Outcome> check_buffers(const Input& input, const std::optional<Input>& plan_file) {
@@ -73,10 +68,20 @@ Result<Plan> read_plan(const Input& plan, const Graph& graph) {
   return plan.blame(read_plan_json(plan.content, graph));
 }
 
+Result<Outcome> check_graph(const std::string& name, Graph graph, const Input& plan_file) {
+  ARENAPLAN_TRY(validate(graph));
+  ARENAPLAN_ASSIGN(Plan plan, read_plan(plan_file, graph));
+  Outcome outcome;
+  outcome.summary = {.title = title(name, graph), .arenas = summarise(plan.arenas)};
+  ARENAPLAN_ASSIGN(auto verdict, plan_file.blame(check(std::move(graph), std::move(plan))));
+  outcome.take(std::move(verdict));
+  return outcome;
+}
+
 Result<Outcome> check_input(const Input& input, const std::optional<Input>& plan) {
   switch (input.kind) {
     case FileKind::graph:
-      return check_graph(input, plan);
+      return check_graph_file(input, plan);
     case FileKind::table:
       return check_buffers(input, plan);
     case FileKind::tflite:

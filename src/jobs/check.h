@@ -13,4 +13,7 @@ Result<Plan> read_plan(const Input& plan, const Graph& graph);
 /// violations; an Error means that one of the files is wrong, and names it.
 Result<Outcome> check_input(const Input& input, const std::optional<Input>& plan);
 
+/// The same for a graph that is no file. `name` stands for it in the summary.
+Result<Outcome> check_graph(const std::string& name, Graph graph, const Input& plan_file);
+
 }  // namespace arenaplan::jobs

@@ -26,6 +26,19 @@ void Outcome::take(Verdict<CheckedPacking> verdict) {
   summary.violations = std::move(verdict.violations);
 }
 
+Result<Outcome> require_accepted(Result<Outcome> outcome) {
+  if (!outcome) return outcome;
+  const Summary& summary = outcome->summary;
+  if (const std::size_t count = summary.violations.size(); count > 0) {
+    return make_error(ErrorCode::unsafe, "{}{}", summary.violations.front().message,
+                      count > 1 ? text("\n  and {}", counted(count - 1, "more violation")) : "");
+  }
+  for (const ArenaSummary& arena : summary.arenas) {
+    if (!arena.fits()) return Error{ErrorCode::does_not_fit, describe_misfit(arena)};
+  }
+  return outcome;
+}
+
 std::vector<ArenaSummary> summarise(const std::vector<Arena>& arenas) {
   std::vector<ArenaSummary> summaries;
   summaries.reserve(arenas.size());

@@ -22,6 +22,9 @@ struct Outcome {
   void take(Verdict<CheckedPacking> verdict);
 };
 
+/// For a library's caller: a plan that is refused or does not fit becomes an Error.
+Result<Outcome> require_accepted(Result<Outcome> outcome);
+
 /// Sizes and devices only.
 std::vector<ArenaSummary> summarise(const std::vector<Arena>& arenas);
 

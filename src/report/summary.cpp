@@ -68,19 +68,18 @@ std::string verdict_to_text(const Summary& summary) {
   return lines;
 }
 
-std::string misfit_to_text(const ArenaSummary& arena) {
-  const bool impossible = arena.lower_bound > arena.capacity;
-  return text(
-      "error: the {} arena does not fit: it takes {} bytes, {} more than the capacity of {}\n  "
-      "{}\n",
-      printable(to_string(arena.device)), with_commas(arena.bytes),
-      with_commas(arena.bytes - *arena.capacity), with_commas(*arena.capacity),
-      impossible ? text("no placement can fit: the lower bound is {} bytes",
-                        with_commas(*arena.lower_bound))
-                 : "the lower bound leaves room for one that fits, but the search found none");
-}
-
 }  // namespace
+
+std::string describe_misfit(const ArenaSummary& arena) {
+  const std::string prospect =
+      arena.lower_bound > arena.capacity
+          ? text("no placement can fit: the lower bound is {} bytes",
+                 with_commas(*arena.lower_bound))
+          : "the lower bound leaves room for one that fits, but the search found none";
+  return text("the {} arena does not fit: it takes {} bytes, {} more than the capacity of {}\n  {}",
+              printable(to_string(arena.device)), with_commas(arena.bytes),
+              with_commas(arena.bytes - *arena.capacity), with_commas(*arena.capacity), prospect);
+}
 
 std::optional<bool> Summary::safe() const {
   if (!violations.empty()) return false;
@@ -108,7 +107,7 @@ std::string errors_to_text(const Summary& summary) {
     lines += text("error: {}\n", violation.message);
   }
   for (const ArenaSummary& arena : summary.arenas) {
-    if (!arena.fits()) lines += misfit_to_text(arena);
+    if (!arena.fits()) lines += text("error: {}\n", describe_misfit(arena));
   }
   return lines;
 }

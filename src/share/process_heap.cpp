@@ -7,6 +7,7 @@
 #include "core/last_error.h"
 #include "core/text.h"
 #include "core/try.h"
+#include "share/location.h"
 
 namespace arenaplan {
 namespace {
@@ -73,13 +74,5 @@ arenaplan_status arenaplan_shared_free(void* memory) {
 
 arenaplan_shared_location arenaplan_shared_find(const void* address) {
   const SharedHeap* const heap = process_heap.load();
-  const std::optional<Resolved> found = heap != nullptr ? heap->find(address) : std::nullopt;
-  if (!found) return {.fd = -1};
-  return {.base = found->buffer.address,
-          .bytes = found->buffer.bytes,
-          .fd = found->buffer.fd,
-          .fd_bytes = found->buffer.fd_bytes,
-          .offset = found->offset,
-          .is_whole = found->registration == Registration::whole,
-          .generation = found->buffer.handle.generation};
+  return share::to_location(heap != nullptr ? heap->find(address) : std::nullopt);
 }

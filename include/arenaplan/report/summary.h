@@ -40,6 +40,9 @@ struct Summary {
 /// The sizes and the verdict, in lines that each end in a newline.
 std::string to_text(const Summary& summary);
 
+/// For an arena that is past its capacity: by how much, and whether any placement could fit.
+std::string describe_misfit(const ArenaSummary& arena);
+
 /// Why the plan is refused or does not fit, as lines of "error: …". Empty if all is well.
 std::string errors_to_text(const Summary& summary);
 

@@ -1,0 +1,249 @@
+#pragma once
+
+/* arenaplan's C API, valid C99. docs/c-api.md has an example.
+ *
+ * A call that fails returns a status other than ARENAPLAN_OK, sets its `out` handle to null, and
+ * leaves a sentence in arenaplan_last_error(). Each handle is destroyed once, in any order: what
+ * one needs of another it keeps alive. Destroying null does nothing. Any threads may share a handle
+ * through calls that take it as const. Sizes and offsets are in bytes, and strings are UTF-8. In
+ * the structs that the caller fills, zero is always the default. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "arenaplan/core/status.h"
+#include "arenaplan/share/process_heap.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct arenaplan_graph arenaplan_graph;
+typedef struct arenaplan_plan arenaplan_plan;
+typedef struct arenaplan_devices arenaplan_devices;
+typedef struct arenaplan_memory arenaplan_memory;
+typedef struct arenaplan_tensor arenaplan_tensor;
+typedef struct arenaplan_heap arenaplan_heap;
+typedef struct arenaplan_buffer arenaplan_buffer;
+
+/* Those of <dlpack/dlpack.h>. */
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
+/* "major.minor.patch" of the library that is loaded. */
+const char* arenaplan_version(void);
+
+/* ---- Graphs. docs/graphs.md says what the fields mean; they are validated when planning. */
+
+enum {
+  ARENAPLAN_ROLE_TEMPORARY,
+  ARENAPLAN_ROLE_INPUT,
+  ARENAPLAN_ROLE_OUTPUT,
+  ARENAPLAN_ROLE_CONSTANT,
+  ARENAPLAN_ROLE_STATE
+};
+enum { ARENAPLAN_OWNER, ARENAPLAN_VIEW_OF, ARENAPLAN_REUSES, ARENAPLAN_PART_OF };
+
+typedef struct arenaplan_tensor_spec {
+  const char* name;
+  int64_t bytes;     /* With a dtype, 0 is what the shape needs. */
+  const char* dtype; /* Such as "float32". */
+  const int64_t* shape;
+  size_t rank;
+  int64_t alignment;  /* By default 64. */
+  const char* device; /* By default "cpu". */
+  int role;
+  int overwritable;
+  int external;
+  int alias; /* Unless ARENAPLAN_OWNER, it lies at `base_offset` in the tensor `base`. */
+  uint32_t base;
+  int64_t base_offset;
+  int pinned; /* If so, it lies at `offset`. */
+  int64_t offset;
+} arenaplan_tensor_spec;
+
+typedef struct arenaplan_ids {
+  const uint32_t* ids;
+  size_t count;
+} arenaplan_ids;
+
+typedef struct arenaplan_may_overwrite {
+  uint32_t input;
+  uint32_t output;
+  int may_shift; /* If not, only at the same address. */
+  int64_t min_shift;
+} arenaplan_may_overwrite;
+
+typedef struct arenaplan_op_spec {
+  const char* name;
+  const char* stream;
+  arenaplan_ids inputs;
+  arenaplan_ids implicit_inputs;
+  arenaplan_ids outputs;
+  arenaplan_ids mutates;
+  arenaplan_ids after;
+  const arenaplan_may_overwrite* may_overwrite;
+  size_t may_overwrite_count;
+  int64_t scratch_bytes;
+  int64_t scratch_alignment;
+  const char* scratch_device;
+} arenaplan_op_spec;
+
+arenaplan_status arenaplan_graph_create(arenaplan_graph** out);
+/* Reads a graph's JSON from a file, or from memory. */
+arenaplan_status arenaplan_graph_load(const char* path, arenaplan_graph** out);
+arenaplan_status arenaplan_graph_parse(const char* json, size_t length, arenaplan_graph** out);
+void arenaplan_graph_destroy(arenaplan_graph* graph);
+
+/* Tensors and ops go into the last method, which is "forward" if none was added. Each kind is
+ * numbered from 0 within its method. All that a spec points to is copied; `id` may be null. */
+arenaplan_status arenaplan_graph_add_method(arenaplan_graph* graph, const char* name);
+arenaplan_status arenaplan_graph_add_tensor(arenaplan_graph* graph,
+                                            const arenaplan_tensor_spec* spec, uint32_t* id);
+arenaplan_status arenaplan_graph_add_op(arenaplan_graph* graph, const arenaplan_op_spec* spec,
+                                        uint32_t* id);
+
+/* ---- Plans. A handle exists only for a plan that the checker has not refused. */
+
+typedef struct arenaplan_plan_options {
+  int keep_order;
+  int64_t capacity;  /* For each arena. ARENAPLAN_DOES_NOT_FIT if no plan within it is found. */
+  double time_limit; /* In seconds. By default a fixed amount of work is done. */
+  unsigned threads;
+} arenaplan_plan_options;
+
+typedef struct arenaplan_arena_info {
+  const char* device; /* Lasts as long as the plan. */
+  int64_t bytes;
+  int64_t lower_bound;    /* -1 for a plan that was only checked. */
+  int64_t baseline_bytes; /* -1 where there is no before. */
+} arenaplan_arena_info;
+
+/* `options` may be null. A file is any input of the command. */
+arenaplan_status arenaplan_plan_graph(const arenaplan_graph* graph,
+                                      const arenaplan_plan_options* options, arenaplan_plan** out);
+arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_plan_options* options,
+                                     arenaplan_plan** out);
+/* These prove someone else's plan: a plan's JSON in memory, or a file, where a null `plan_path` is
+ * the plan inside the input. One that is refuted gives ARENAPLAN_UNSAFE. */
+arenaplan_status arenaplan_plan_check(const arenaplan_graph* graph, const char* json, size_t length,
+                                      arenaplan_plan** out);
+arenaplan_status arenaplan_plan_check_file(const char* input_path, const char* plan_path,
+                                           arenaplan_plan** out);
+void arenaplan_plan_destroy(arenaplan_plan* plan);
+
+/* 0 if the input said too little to prove all of it; the summary then says what is unproved. */
+int arenaplan_plan_is_proved(const arenaplan_plan* plan);
+/* What the command prints with --json. It lasts as long as the plan. */
+const char* arenaplan_plan_summary(const arenaplan_plan* plan);
+size_t arenaplan_plan_arena_count(const arenaplan_plan* plan);
+arenaplan_status arenaplan_plan_arena(const arenaplan_plan* plan, size_t index,
+                                      arenaplan_arena_info* out);
+/* The order in which a method's ops must be queued. It lasts as long as the plan. */
+arenaplan_status arenaplan_plan_order(const arenaplan_plan* plan, size_t method,
+                                      arenaplan_ids* out);
+/* Where a tensor lies. ARENAPLAN_NOT_FOUND for a constant or an external one. */
+arenaplan_status arenaplan_plan_place(const arenaplan_plan* plan, size_t method, uint32_t tensor,
+                                      size_t* arena, int64_t* offset);
+/* In the form that the suffix names, as with the command's -o. */
+arenaplan_status arenaplan_plan_save(const arenaplan_plan* plan, const char* path);
+
+/* ---- Placing a plan on devices. */
+
+/* cpu, opencl:N, cuda:N and shared. Nothing is loaded until it is needed. */
+arenaplan_status arenaplan_devices_create(arenaplan_devices** out);
+/* Lets one device serve whatever is tagged for another. Nothing else ever substitutes a device. */
+arenaplan_status arenaplan_devices_map(arenaplan_devices* devices, const char* tag,
+                                       const char* stand_in);
+void arenaplan_devices_destroy(arenaplan_devices* devices);
+
+typedef struct arenaplan_tensor_info {
+  /* The first element, on its device. Null where the device has no pointers, such as OpenCL. */
+  void* address;
+  void* handle; /* The allocation that it lies in, such as a cl_mem, and where in that. */
+  int64_t offset;
+  int64_t bytes;
+  int on_host; /* Whether the CPU can use `address`. */
+  int read_only;
+  const char* device_type;
+  int device_index;
+  uint8_t dtype_code; /* DLPack's. A tensor with no dtype is a row of uint8. */
+  uint8_t dtype_bits;
+  size_t rank;
+  const int64_t* shape;
+  const int64_t* strides; /* In elements. Null if it is dense and row-major. */
+} arenaplan_tensor_info;
+
+/* Allocates each arena on its device. `devices` may be null, for the system's with no mappings. */
+arenaplan_status arenaplan_memory_create(const arenaplan_plan* plan,
+                                         const arenaplan_devices* devices, arenaplan_memory** out);
+void arenaplan_memory_destroy(arenaplan_memory* memory);
+
+arenaplan_status arenaplan_memory_find(const arenaplan_memory* memory, const char* method_name,
+                                       const char* tensor_name, size_t* method, uint32_t* tensor);
+/* These two allocate nothing and take no lock. What they give lasts as long as `memory`. */
+arenaplan_status arenaplan_memory_look_up(const arenaplan_memory* memory, size_t method,
+                                          uint32_t tensor, arenaplan_tensor_info* out);
+arenaplan_status arenaplan_memory_scratch(const arenaplan_memory* memory, size_t method,
+                                          uint32_t op, arenaplan_tensor_info* out);
+arenaplan_status arenaplan_memory_tensor(const arenaplan_memory* memory, const char* method_name,
+                                         const char* tensor_name, arenaplan_tensor** out);
+arenaplan_status arenaplan_memory_reset_state(arenaplan_memory* memory);
+
+/* ---- Tensors, which keep their memory alive, and DLPack. */
+
+/* What it gives lasts as long as `tensor`. */
+arenaplan_status arenaplan_tensor_describe(const arenaplan_tensor* tensor,
+                                           arenaplan_tensor_info* out);
+/* All of a dense tensor, on any device. They block, and are not ordered against any stream. */
+arenaplan_status arenaplan_tensor_copy_in(const arenaplan_tensor* tensor, const void* from,
+                                          int64_t bytes);
+arenaplan_status arenaplan_tensor_copy_out(const arenaplan_tensor* tensor, void* to, int64_t bytes);
+void arenaplan_tensor_destroy(arenaplan_tensor* tensor);
+
+/* An export keeps the memory alive until it is freed. Legacy DLPack refuses a read-only tensor. */
+arenaplan_status arenaplan_dlpack_export(const arenaplan_tensor* tensor,
+                                         struct DLManagedTensorVersioned** out);
+arenaplan_status arenaplan_dlpack_export_legacy(const arenaplan_tensor* tensor,
+                                                struct DLManagedTensor** out);
+/* These take `*managed` and clear it, even when they fail. Its deleter is called exactly once. */
+arenaplan_status arenaplan_dlpack_import(struct DLManagedTensorVersioned** managed,
+                                         arenaplan_tensor** out);
+arenaplan_status arenaplan_dlpack_import_legacy(struct DLManagedTensor** managed,
+                                                arenaplan_tensor** out);
+/* These call the deleter and clear `*managed`. Null is ARENAPLAN_INVALID_ARGUMENT, so a second call
+ * is harmless. With ARENAPLAN_NO_DELETER nothing is freed, and the struct is still the caller's. */
+arenaplan_status arenaplan_dlpack_free(struct DLManagedTensorVersioned** managed);
+arenaplan_status arenaplan_dlpack_free_legacy(struct DLManagedTensor** managed);
+
+/* ---- Shared buffers. Any thread may use a heap. */
+
+/* "memfd", "dma-heap", "udmabuf", "rpcmem" or "auto". `path` is rpcmem's library, or null. */
+arenaplan_status arenaplan_heap_open(const char* backend, const char* path, arenaplan_heap** out);
+/* Which one it is. It lasts as long as the heap. */
+const char* arenaplan_heap_backend(const arenaplan_heap* heap);
+/* Only a `whole` buffer, which has an fd of its own, may be sent. */
+arenaplan_status arenaplan_heap_allocate(arenaplan_heap* heap, int64_t bytes, int64_t alignment,
+                                         int whole, arenaplan_buffer** out);
+/* Maps a dma-buf or a sealed memfd that came from elsewhere. The fd stays the caller's. */
+arenaplan_status arenaplan_heap_wrap(arenaplan_heap* heap, int fd, int read_only,
+                                     arenaplan_buffer** out);
+/* Maps the next buffer from a Unix socket, and gives the tensor that was sent with it. */
+arenaplan_status arenaplan_heap_receive(arenaplan_heap* heap, int socket, int read_only,
+                                        arenaplan_buffer** buffer, arenaplan_tensor** tensor);
+arenaplan_shared_location arenaplan_heap_find(const arenaplan_heap* heap, const void* address);
+void arenaplan_heap_destroy(arenaplan_heap* heap);
+
+arenaplan_shared_location arenaplan_buffer_location(const arenaplan_buffer* buffer);
+/* A dense tensor at `offset` in the buffer. Until it is destroyed, the memory and fd stay valid. */
+arenaplan_status arenaplan_buffer_tensor(const arenaplan_buffer* buffer, const char* dtype,
+                                         const int64_t* shape, size_t rank, int64_t offset,
+                                         arenaplan_tensor** out);
+/* Sends the buffer over a Unix socket, with the description of a dense tensor inside it. */
+arenaplan_status arenaplan_buffer_send(const arenaplan_buffer* buffer,
+                                       const arenaplan_tensor* tensor, int socket, int read_only);
+void arenaplan_buffer_destroy(arenaplan_buffer* buffer);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,140 @@
+#include "jobs/plan.h"
+
+#include "capi/handles.h"
+#include "jobs/check.h"
+#include "jobs/save.h"
+
+using namespace arenaplan;
+
+namespace {
+
+Result<PlanOptions> read_options(const arenaplan_plan_options* given) {
+  PlanOptions options;
+  if (given == nullptr) return options;
+  if (given->capacity < 0) return invalid("the capacity is negative ({})", given->capacity);
+  if (!(given->time_limit >= 0)) return invalid("the time limit is {}", given->time_limit);
+  options.keep_order = given->keep_order != 0;
+  options.effort.threads = given->threads;
+  if (given->capacity > 0) options.capacity.each = given->capacity;
+  if (given->time_limit > 0) options.effort.time_limit = given->time_limit;
+  return options;
+}
+
+Result<arenaplan_plan> accept(Result<jobs::Outcome> outcome) {
+  ARENAPLAN_ASSIGN(jobs::Outcome accepted, jobs::require_accepted(std::move(outcome)));
+  arenaplan_plan plan{std::move(accepted), {}, {}};
+  plan.summary = to_json(plan.outcome.summary);
+  for (const ArenaSummary& arena : plan.outcome.summary.arenas) {
+    plan.devices.push_back(to_string(arena.device));
+  }
+  return plan;
+}
+
+Result<const MethodPlan*> method_plan(const arenaplan_plan& plan, std::size_t method) {
+  ARENAPLAN_ASSIGN(const CheckedPlan checked, capi::checked_plan(plan));
+  if (method < checked.plan().methods.size()) return &checked.plan().methods[method];
+  return make_error(ErrorCode::not_found, "there is no method {}", method);
+}
+
+}  // namespace
+
+arenaplan_status arenaplan_plan_graph(const arenaplan_graph* graph,
+                                      const arenaplan_plan_options* options, arenaplan_plan** out) {
+  return capi::create(out, [&]() -> Result<arenaplan_plan> {
+    ARENAPLAN_REQUIRE(graph);
+    ARENAPLAN_ASSIGN(const PlanOptions read, read_options(options));
+    return accept(jobs::plan_graph("graph", graph->graph, read));
+  });
+}
+
+arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_plan_options* options,
+                                     arenaplan_plan** out) {
+  return capi::create(out, [&]() -> Result<arenaplan_plan> {
+    ARENAPLAN_REQUIRE(path);
+    ARENAPLAN_ASSIGN(const PlanOptions read, read_options(options));
+    ARENAPLAN_ASSIGN(jobs::Input input, jobs::open_input(path));
+    return accept(jobs::plan_input(std::move(input), read));
+  });
+}
+
+arenaplan_status arenaplan_plan_check(const arenaplan_graph* graph, const char* json, size_t length,
+                                      arenaplan_plan** out) {
+  return capi::create(out, [&]() -> Result<arenaplan_plan> {
+    ARENAPLAN_REQUIRE(graph, json);
+    return accept(
+        jobs::check_graph("graph", graph->graph, {"plan", {json, length}, FileKind::plan}));
+  });
+}
+
+arenaplan_status arenaplan_plan_check_file(const char* input_path, const char* plan_path,
+                                           arenaplan_plan** out) {
+  return capi::create(out, [&]() -> Result<arenaplan_plan> {
+    ARENAPLAN_REQUIRE(input_path);
+    ARENAPLAN_ASSIGN(const jobs::Input input, jobs::open_input(input_path));
+    std::optional<jobs::Input> plan;
+    if (plan_path != nullptr) {
+      ARENAPLAN_ASSIGN(plan, jobs::open_input(plan_path));
+    }
+    return accept(jobs::check_input(input, plan));
+  });
+}
+
+void arenaplan_plan_destroy(arenaplan_plan* plan) { delete plan; }
+
+int arenaplan_plan_is_proved(const arenaplan_plan* plan) {
+  return plan != nullptr && plan->outcome.summary.safe().value_or(false);
+}
+
+const char* arenaplan_plan_summary(const arenaplan_plan* plan) {
+  return plan != nullptr ? plan->summary.c_str() : "";
+}
+
+size_t arenaplan_plan_arena_count(const arenaplan_plan* plan) {
+  return plan != nullptr ? plan->devices.size() : 0;
+}
+
+arenaplan_status arenaplan_plan_arena(const arenaplan_plan* plan, size_t index,
+                                      arenaplan_arena_info* out) {
+  return capi::run([&]() -> Result<void> {
+    ARENAPLAN_REQUIRE(plan, out);
+    if (index >= plan->devices.size()) {
+      return make_error(ErrorCode::not_found, "there is no arena {}", index);
+    }
+    const ArenaSummary& arena = plan->outcome.summary.arenas[index];
+    *out = {plan->devices[index].c_str(), arena.bytes, arena.lower_bound.value_or(-1),
+            arena.baseline_bytes.value_or(-1)};
+    return {};
+  });
+}
+
+arenaplan_status arenaplan_plan_order(const arenaplan_plan* plan, size_t method,
+                                      arenaplan_ids* out) {
+  return capi::run([&]() -> Result<void> {
+    ARENAPLAN_REQUIRE(plan, out);
+    ARENAPLAN_ASSIGN(const MethodPlan* const planned, method_plan(*plan, method));
+    *out = {planned->order.data(), planned->order.size()};
+    return {};
+  });
+}
+
+arenaplan_status arenaplan_plan_place(const arenaplan_plan* plan, size_t method, uint32_t tensor,
+                                      size_t* arena, int64_t* offset) {
+  return capi::run([&]() -> Result<void> {
+    ARENAPLAN_REQUIRE(plan, arena, offset);
+    ARENAPLAN_ASSIGN(const MethodPlan* const planned, method_plan(*plan, method));
+    if (tensor >= planned->tensors.size() || !planned->tensors[tensor]) {
+      return make_error(ErrorCode::not_found, "no tensor {} lies in an arena", tensor);
+    }
+    *arena = planned->tensors[tensor]->arena;
+    *offset = planned->tensors[tensor]->offset;
+    return {};
+  });
+}
+
+arenaplan_status arenaplan_plan_save(const arenaplan_plan* plan, const char* path) {
+  return capi::run([&]() -> Result<void> {
+    ARENAPLAN_REQUIRE(plan, path);
+    const std::string name = path;
+    return jobs::save(plan->outcome, {&name, 1});
+  });
+}

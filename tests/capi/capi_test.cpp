@@ -1,0 +1,300 @@
+#include <dlpack/dlpack.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "arenaplan/arenaplan.h"
+#include "support/allocation_faults.h"
+#include "support/results.h"
+
+namespace arenaplan::test {
+namespace {
+
+/// A handle that destroys itself.
+template <class T, void (*destroy)(T*)>
+class Handle {
+ public:
+  Handle() = default;
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() { reset(); }
+
+  operator T*() const { return raw_; }
+  T** out() {
+    reset();
+    return &raw_;
+  }
+  void reset() { destroy(std::exchange(raw_, nullptr)); }
+
+ private:
+  T* raw_ = nullptr;
+};
+
+::testing::AssertionResult ok(arenaplan_status status) {
+  if (status == ARENAPLAN_OK) return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure() << arenaplan_last_error();
+}
+
+::testing::AssertionResult gives(arenaplan_status status, arenaplan_status expected,
+                                 std::string_view cause) {
+  if (status != expected) return ::testing::AssertionFailure() << "the status is " << status;
+  return mentions(arenaplan_last_error(), {cause});
+}
+
+constexpr std::string_view small_graph = R"({"arenaplan_graph": 1, "methods": [{"name": "forward",
+  "tensors": [{"name": "x", "shape": [4, 4], "dtype": "float32", "role": "input"},
+              {"name": "y", "bytes": 64, "role": "output"}],
+  "ops": [{"name": "f", "inputs": ["x"], "outputs": ["y"]}]}]})";
+
+std::string plan_with_y_at(int offset) {
+  return R"({"arenaplan_plan": 1, "arenas": [{"device": "cpu", "bytes": 128, "alignment": 64}],
+    "methods": [{"name": "forward", "tensors": {"x": {"arena": 0, "offset": 0},
+    "y": {"arena": 0, "offset": )" +
+         std::to_string(offset) + "}}}]}";
+}
+
+class CApi : public ::testing::Test {
+ protected:
+  CApi() {
+    EXPECT_TRUE(ok(arenaplan_graph_parse(small_graph.data(), small_graph.size(), graph.out())));
+  }
+
+  void place() {
+    ASSERT_TRUE(ok(arenaplan_plan_graph(graph, nullptr, plan.out())));
+    ASSERT_TRUE(ok(arenaplan_memory_create(plan, nullptr, memory.out())));
+    ASSERT_TRUE(ok(arenaplan_memory_tensor(memory, "forward", "x", tensor.out())));
+  }
+
+  static arenaplan_tensor_info info_of(const arenaplan_tensor* of) {
+    arenaplan_tensor_info info{};
+    EXPECT_TRUE(ok(arenaplan_tensor_describe(of, &info)));
+    return info;
+  }
+
+  Handle<arenaplan_graph, arenaplan_graph_destroy> graph;
+  Handle<arenaplan_plan, arenaplan_plan_destroy> plan;
+  Handle<arenaplan_devices, arenaplan_devices_destroy> devices;
+  Handle<arenaplan_memory, arenaplan_memory_destroy> memory;
+  Handle<arenaplan_tensor, arenaplan_tensor_destroy> tensor;
+  Handle<arenaplan_heap, arenaplan_heap_destroy> heap;
+  Handle<arenaplan_buffer, arenaplan_buffer_destroy> buffer;
+};
+
+TEST_F(CApi, AGraphBuiltInCodeIsPlannedWithItsAliasesPinsAndScratch) {
+  ASSERT_TRUE(ok(arenaplan_graph_create(graph.out())));
+  ASSERT_TRUE(ok(arenaplan_graph_add_method(graph, "run")));
+  const std::array<arenaplan_tensor_spec, 4> tensors{
+      {{.name = "a", .bytes = 256, .pinned = 1, .offset = 128},
+       {.name = "half", .bytes = 128, .alias = ARENAPLAN_VIEW_OF, .base = 0, .base_offset = 128},
+       {.name = "b", .bytes = 256, .role = ARENAPLAN_ROLE_OUTPUT},
+       {.name = "w", .bytes = 8, .role = ARENAPLAN_ROLE_CONSTANT}}};
+  std::array<uint32_t, 4> ids{};
+  for (std::size_t i = 0; i < 4; ++i) {
+    ASSERT_TRUE(ok(arenaplan_graph_add_tensor(graph, &tensors[i], &ids[i])));
+  }
+  const uint32_t maker = 1;
+  const arenaplan_may_overwrite shifted{ids[0], ids[2], 1, 128};
+  const std::array<arenaplan_op_spec, 2> ops{{{.name = "use",
+                                               .stream = "second",
+                                               .inputs = {&ids[0], 1},
+                                               .outputs = {&ids[2], 1},
+                                               .after = {&maker, 1},
+                                               .may_overwrite = &shifted,
+                                               .may_overwrite_count = 1},
+                                              {.name = "make",
+                                               .inputs = {&ids[3], 1},
+                                               .outputs = {&ids[0], 1},
+                                               .scratch_bytes = 40,
+                                               .scratch_device = "sram"}}};
+  for (const auto& op : ops) ASSERT_TRUE(ok(arenaplan_graph_add_op(graph, &op, nullptr)));
+  ASSERT_TRUE(ok(arenaplan_plan_graph(graph, nullptr, plan.out())));
+
+  arenaplan_arena_info arena{};
+  ASSERT_EQ(arenaplan_plan_arena_count(plan), 2U);
+  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &arena)));
+  EXPECT_EQ(arena.bytes, 384);
+  arenaplan_ids order{};
+  ASSERT_TRUE(ok(arenaplan_plan_order(plan, 0, &order)));
+  EXPECT_EQ(std::vector(order.ids, order.ids + order.count), (std::vector<uint32_t>{1, 0}));
+  std::size_t index = 0;
+  int64_t offset = 0;
+  ASSERT_TRUE(ok(arenaplan_plan_place(plan, 0, ids[1], &index, &offset)));
+  EXPECT_EQ(offset, 256);
+  EXPECT_EQ(arenaplan_plan_place(plan, 0, ids[3], &index, &offset), ARENAPLAN_NOT_FOUND);
+
+  EXPECT_TRUE(gives(arenaplan_memory_create(plan, nullptr, memory.out()), ARENAPLAN_UNAVAILABLE,
+                    "40 bytes for arena 1 on sram"));
+  ASSERT_TRUE(ok(arenaplan_devices_create(devices.out())));
+  ASSERT_TRUE(ok(arenaplan_devices_map(devices, "sram", "opencl:0")));
+  ASSERT_TRUE(ok(arenaplan_memory_create(plan, devices, memory.out())));
+  arenaplan_tensor_info scratch{};
+  ASSERT_TRUE(ok(arenaplan_memory_scratch(memory, 0, 1, &scratch)));
+  EXPECT_STREQ(scratch.device_type, "opencl");
+  EXPECT_EQ(scratch.address, nullptr);
+}
+
+TEST_F(CApi, AModelIsPlannedSavedAndCheckedAgain) {
+  const std::string saved = ::testing::TempDir() + std::to_string(getpid()) + ".tflite";
+  ASSERT_TRUE(ok(arenaplan_plan_file(ARENAPLAN_SOURCE_DIR "/examples/demo/shapes.tflite", nullptr,
+                                     plan.out())));
+  arenaplan_arena_info planned{};
+  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &planned)));
+  EXPECT_LT(planned.bytes, planned.baseline_bytes);
+  EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {R"("safe":true)"}));
+  ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
+
+  ASSERT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, plan.out())));
+  arenaplan_arena_info checked{};
+  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &checked)));
+  EXPECT_EQ(checked.bytes, planned.bytes);
+  EXPECT_TRUE(arenaplan_plan_is_proved(plan));
+  std::remove(saved.c_str());
+}
+
+TEST_F(CApi, OnlyASafePlanThatFitsGetsAHandle) {
+  const std::string safe = plan_with_y_at(64);
+  const std::string unsafe = plan_with_y_at(0);
+  EXPECT_TRUE(ok(arenaplan_plan_check(graph, safe.data(), safe.size(), plan.out())));
+  EXPECT_TRUE(gives(arenaplan_plan_check(graph, unsafe.data(), unsafe.size(), plan.out()),
+                    ARENAPLAN_UNSAFE, "'x'"));
+  EXPECT_EQ(plan, nullptr);
+  const arenaplan_plan_options tight{.capacity = 127};
+  EXPECT_TRUE(
+      gives(arenaplan_plan_graph(graph, &tight, plan.out()), ARENAPLAN_DOES_NOT_FIT, "127"));
+}
+
+TEST_F(CApi, AWrongCallIsAStatusAndASentence) {
+  const arenaplan_tensor_spec bad_role{.name = "t", .role = 9};
+  const arenaplan_op_spec no_list{.name = "g", .inputs = {nullptr, 2}};
+  const arenaplan_op_spec no_tensor{.name = "g", .inputs = {&bad_role.base, SIZE_MAX}};
+  constexpr arenaplan_status wrong = ARENAPLAN_INVALID_ARGUMENT;
+  EXPECT_TRUE(gives(arenaplan_graph_add_tensor(graph, &bad_role, nullptr), wrong, "'t'"));
+  EXPECT_TRUE(gives(arenaplan_graph_add_op(graph, &no_list, nullptr), wrong, "inputs is null"));
+  EXPECT_TRUE(gives(arenaplan_graph_add_op(graph, &no_tensor, nullptr), wrong, "limit"));
+  EXPECT_TRUE(gives(arenaplan_plan_graph(nullptr, nullptr, plan.out()), wrong, "graph is null"));
+  EXPECT_TRUE(gives(arenaplan_plan_graph(graph, nullptr, nullptr), wrong, "out is null"));
+  EXPECT_TRUE(
+      gives(arenaplan_graph_load("no/such.json", graph.out()), ARENAPLAN_IO, "no/such.json"));
+  EXPECT_TRUE(gives(arenaplan_heap_open("memfb", nullptr, heap.out()), wrong, "'memfd'"));
+}
+
+TEST_F(CApi, ALookUpByIndexAgreesWithOneByNameAndAllocatesNothing) {
+  place();
+  std::size_t method = 9;
+  uint32_t id = 9;
+  ASSERT_TRUE(ok(arenaplan_memory_find(memory, "forward", "x", &method, &id)));
+  arenaplan_tensor_info info{};
+  const std::size_t before = allocations_so_far();
+  const arenaplan_status status = arenaplan_memory_look_up(memory, method, id, &info);
+  EXPECT_EQ(allocations_so_far(), before);
+  ASSERT_TRUE(ok(status));
+  EXPECT_EQ(info.address, info_of(tensor).address);
+  EXPECT_EQ(std::vector(info.shape, info.shape + info.rank), (std::vector<int64_t>{4, 4}));
+}
+
+TEST_F(CApi, AnExportOutlivesEveryHandleAndComesBackOnTheSameBytes) {
+  place();
+  const std::array<float, 16> values{1, 2, 3};
+  ASSERT_TRUE(ok(arenaplan_tensor_copy_in(tensor, values.data(), sizeof values)));
+  DLManagedTensorVersioned* versioned = nullptr;
+  DLManagedTensor* legacy = nullptr;
+  ASSERT_TRUE(ok(arenaplan_dlpack_export(tensor, &versioned)));
+  tensor.reset();
+  memory.reset();
+  plan.reset();
+
+  void* const address = versioned->dl_tensor.data;
+  ASSERT_TRUE(ok(arenaplan_dlpack_import(&versioned, tensor.out())));
+  ASSERT_TRUE(ok(arenaplan_dlpack_export_legacy(tensor, &legacy)));
+  ASSERT_TRUE(ok(arenaplan_dlpack_import_legacy(&legacy, tensor.out())));
+  EXPECT_TRUE(versioned == nullptr && legacy == nullptr);
+  EXPECT_EQ(info_of(tensor).address, address);
+  std::array<float, 16> read{};
+  ASSERT_TRUE(ok(arenaplan_tensor_copy_out(tensor, read.data(), sizeof read)));
+  EXPECT_EQ(read, values);
+}
+
+TEST_F(CApi, FreeingAManagedTensorHasAStatusForEachCase) {
+  auto* managed = new DLManagedTensor{};
+  EXPECT_EQ(arenaplan_dlpack_free_legacy(&managed), ARENAPLAN_NO_DELETER);
+  ASSERT_NE(managed, nullptr);
+  managed->deleter = [](DLManagedTensor* self) { delete self; };
+  EXPECT_EQ(arenaplan_dlpack_free_legacy(&managed), ARENAPLAN_OK);
+  EXPECT_EQ(arenaplan_dlpack_free_legacy(&managed), ARENAPLAN_INVALID_ARGUMENT);
+  EXPECT_EQ(arenaplan_dlpack_free(nullptr), ARENAPLAN_INVALID_ARGUMENT);
+}
+
+TEST_F(CApi, AnImportWithNowhereToPutItStillDeletesTheTensor) {
+  static int deletions = 0;
+  auto* managed = new DLManagedTensor{.deleter = [](DLManagedTensor* self) {
+    ++deletions;
+    delete self;
+  }};
+  const int before = deletions;
+  EXPECT_EQ(arenaplan_dlpack_import_legacy(&managed, nullptr), ARENAPLAN_INVALID_ARGUMENT);
+  EXPECT_EQ(deletions, before + 1);
+}
+
+TEST_F(CApi, ASharedTensorCrossesASocketReadOnlyAndOutlivesItsBufferAndHeap) {
+  std::array<int, 2> sockets{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets.data()), 0);
+  const std::array<int64_t, 1> shape{5};
+  ASSERT_TRUE(ok(arenaplan_heap_open("memfd", nullptr, heap.out())));
+  EXPECT_STREQ(arenaplan_heap_backend(heap), "memfd");
+  ASSERT_TRUE(ok(arenaplan_heap_allocate(heap, 4096, 64, 1, buffer.out())));
+  ASSERT_TRUE(ok(arenaplan_buffer_tensor(buffer, "uint8", shape.data(), 1, 100, tensor.out())));
+  ASSERT_TRUE(ok(arenaplan_tensor_copy_in(tensor, "hello", 5)));
+  const arenaplan_shared_location found = arenaplan_heap_find(heap, info_of(tensor).address);
+  EXPECT_EQ(found.offset, 100);
+  EXPECT_EQ(found.fd, arenaplan_buffer_location(buffer).fd);
+  Handle<arenaplan_buffer, arenaplan_buffer_destroy> wrapped;
+  ASSERT_TRUE(ok(arenaplan_heap_wrap(heap, found.fd, 0, wrapped.out())));
+  EXPECT_STREQ(static_cast<char*>(arenaplan_buffer_location(wrapped).base) + 100, "hello");
+  EXPECT_EQ(arenaplan_buffer_send(wrapped, tensor, sockets[0], 0), ARENAPLAN_INVALID_ARGUMENT);
+
+  ASSERT_TRUE(ok(arenaplan_buffer_send(buffer, tensor, sockets[0], 1)));
+  ASSERT_TRUE(ok(arenaplan_heap_receive(heap, sockets[1], 0, buffer.out(), tensor.out())));
+  buffer.reset();
+  heap.reset();
+  EXPECT_TRUE(info_of(tensor).read_only);
+  EXPECT_EQ(std::memcmp(info_of(tensor).address, "hello", 5), 0);
+  for (const int socket : sockets) close(socket);
+}
+
+TEST_F(CApi, RunningOutOfMemoryAtAnyStepIsAStatusAndLeaksNothing) {
+  const auto whole_job = [&] {
+    arenaplan_status status =
+        arenaplan_graph_parse(small_graph.data(), small_graph.size(), graph.out());
+    if (status == ARENAPLAN_OK) status = arenaplan_plan_graph(graph, nullptr, plan.out());
+    if (status == ARENAPLAN_OK) status = arenaplan_memory_create(plan, nullptr, memory.out());
+    if (status == ARENAPLAN_OK)
+      status = arenaplan_memory_tensor(memory, "forward", "x", tensor.out());
+    tensor.reset();
+    memory.reset();
+    plan.reset();
+    graph.reset();
+    return status;
+  };
+  ASSERT_TRUE(ok(whole_job()));
+  std::size_t failures = 0;
+  for (bool failed = true; failed; ++failures) {
+    const std::ptrdiff_t before = live_allocations();
+    arenaplan_status status = ARENAPLAN_OK;
+    {
+      const FailingAllocation fault(failures);
+      status = whole_job();
+      failed = fault.happened();
+    }
+    ASSERT_EQ(live_allocations(), before) << failures;
+    // A sort that is refused its spare memory does without.
+    ASSERT_TRUE(status == ARENAPLAN_OK || (failed && status == ARENAPLAN_OUT_OF_MEMORY))
+        << failures;
+  }
+  EXPECT_GT(failures, 100U);
+}
+
+}  // namespace
+}  // namespace arenaplan::test
