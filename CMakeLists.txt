@@ -4,6 +4,7 @@ project(arenaplan VERSION 0.1.0 LANGUAGES C CXX
 
 option(ARENAPLAN_DEVELOPER "Make warnings errors, and show each layer only the headers that it may use" OFF)
 option(ARENAPLAN_RUNTIME_ONLY "Leave out the file formats, the engines and the command" OFF)
+option(ARENAPLAN_PYTHON "Build the Python package" OFF)
 option(ARENAPLAN_TESTS "Build the tests" OFF)
 option(ARENAPLAN_BENCHMARKS "Build the benchmarks" OFF)
 set(ARENAPLAN_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize= takes them")
@@ -20,6 +21,9 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 add_subdirectory(src)
+if(ARENAPLAN_PYTHON)
+  add_subdirectory(python)
+endif()
 if(ARENAPLAN_TESTS)
   enable_testing()
   add_subdirectory(tests)

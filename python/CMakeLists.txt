@@ -1,0 +1,45 @@
+# The Python package, put together at <build>/python/arenaplan so that it can be imported from there.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG QUIET HINTS "${nanobind_folder}")
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "The Python package needs nanobind:\n  ${Python_EXECUTABLE} -m pip install nanobind\n")
+endif()
+
+set(package "${CMAKE_CURRENT_BINARY_DIR}/arenaplan")
+
+file(GLOB_RECURSE bindings CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(arenaplan_native NB_SUPPRESS_WARNINGS NB_DOMAIN arenaplan ${bindings})
+set_target_properties(arenaplan_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
+target_include_directories(arenaplan_native PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(arenaplan_native SYSTEM PRIVATE
+  "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>"
+  "$<TARGET_PROPERTY:arenaplan_dlpack_header,INTERFACE_INCLUDE_DIRECTORIES>")
+target_link_libraries(arenaplan_native PRIVATE arenaplan::jobs arenaplan::dlpack)
+# Another library in the process may hold its own arenaplan, whose symbols must not replace ours.
+target_link_options(arenaplan_native PRIVATE "LINKER:--exclude-libs,ALL")
+if(ARENAPLAN_DEVELOPER)
+  target_compile_options(nanobind-static PRIVATE -w)
+endif()
+
+# Links rather than copies, so that an edit to a Python file needs no build.
+file(GLOB_RECURSE old_links "${package}/*.py")
+if(old_links)
+  file(REMOVE ${old_links})
+endif()
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/arenaplan"
+  arenaplan/*.py arenaplan/py.typed)
+foreach(module IN LISTS modules)
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${package}/${folder}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/arenaplan/${module}" "${package}/${module}" SYMBOLIC)
+  install(FILES "arenaplan/${module}" DESTINATION "arenaplan/${folder}" COMPONENT python EXCLUDE_FROM_ALL)
+endforeach()
+
+nanobind_add_stub(arenaplan_python MODULE arenaplan._native OUTPUT "${package}/_native.pyi"
+  PYTHON_PATH "${CMAKE_CURRENT_BINARY_DIR}" DEPENDS arenaplan_native)
+
+install(TARGETS arenaplan_native LIBRARY DESTINATION arenaplan COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES "${package}/_native.pyi" DESTINATION arenaplan COMPONENT python EXCLUDE_FROM_ALL)

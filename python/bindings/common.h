@@ -1,0 +1,47 @@
+#pragma once
+
+// What every binding needs. All of it is called with the GIL held.
+
+#include <nanobind/nanobind.h>
+
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "arenaplan/check/check.h"
+#include "arenaplan/core/result.h"
+#include "jobs/outcome.h"
+
+namespace arenaplan::python {
+
+namespace nb = nanobind;
+
+/// Bytes that are not UTF-8, as names in a damaged file may be, come out as `\xNN`.
+nb::str to_str(std::string_view text);
+
+/// Raises arenaplan.Error.
+[[noreturn]] void raise_error(const Error& error, std::span<const Violation> violations = {});
+
+template <class T>
+T unwrap(Result<T> result) {
+  if (!result) raise_error(result.error());
+  return std::move(*result);
+}
+
+inline void unwrap(const Result<void>& result) {
+  if (!result) raise_error(result.error());
+}
+
+/// arenaplan.Plan: an outcome that is not refuted, and that fits.
+struct PyPlan {
+  jobs::Outcome outcome;
+};
+
+/// Raises arenaplan.Error for the plan of a buffer table, which has no graph.
+const CheckedPlan& checked_plan(const PyPlan& plan);
+
+void bind_plan(nb::module_& module);
+void bind_planning(nb::module_& module);
+void bind_memory(nb::module_& module);
+
+}  // namespace arenaplan::python

@@ -1,0 +1,7 @@
+#include "bindings/common.h"
+
+namespace arenaplan::python {
+
+void bind_memory(nb::module_& /*module*/) {}
+
+}  // namespace arenaplan::python
