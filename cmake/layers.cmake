@@ -15,8 +15,13 @@ endif()
 # including a header of a layer that it does not use fails to compile.
 function(arenaplan_expose_headers target folder)
   if(NOT ARENAPLAN_DEVELOPER)
-    target_include_directories(${target} PUBLIC
-      "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>")
+    # The tests and the bindings include private headers. A parent project must not see them.
+    set(scope PRIVATE)
+    if(ARENAPLAN_TESTS OR ARENAPLAN_BENCHMARKS OR ARENAPLAN_PYTHON)
+      set(scope PUBLIC)
+    endif()
+    target_include_directories(${target}
+      PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" ${scope} "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>")
     return()
   endif()
   set(root "${PROJECT_BINARY_DIR}/layers/${folder}")
@@ -30,7 +35,8 @@ endfunction()
 # arenaplan_layer(name [FOLDER path] [SOURCES file...] [USES layer...] [HEADER_LIBRARIES target...])
 #
 # Makes arenaplan::<name> from src/<FOLDER>, by default from all of its sources. HEADER_LIBRARIES
-# are third-party targets that only this layer's sources see, and that its users need not have.
+# are third-party targets that only this layer's sources see, and that its users need not have. A
+# layer is installed if it has public headers.
 function(arenaplan_layer name)
   cmake_parse_arguments(arg "" "FOLDER" "SOURCES;USES;HEADER_LIBRARIES" ${ARGN})
   if(NOT arg_FOLDER)
@@ -46,6 +52,10 @@ function(arenaplan_layer name)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(${target} PUBLIC cxx_std_20)
   arenaplan_expose_headers(${target} ${arg_FOLDER})
+  if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/include/arenaplan/${arg_FOLDER}")
+    set_property(GLOBAL APPEND PROPERTY ARENAPLAN_PUBLIC_LAYERS ${target})
+    set_property(GLOBAL APPEND PROPERTY ARENAPLAN_PUBLIC_FOLDERS ${arg_FOLDER})
+  endif()
   foreach(layer IN LISTS arg_USES)
     target_link_libraries(${target} PUBLIC arenaplan::${layer})
   endforeach()

@@ -6,6 +6,9 @@ add_library(arenaplan::capi ALIAS arenaplan_capi)
 set_target_properties(arenaplan_capi PROPERTIES
   OUTPUT_NAME arenaplan EXPORT_NAME capi VERSION ${PROJECT_VERSION} SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+if(SKBUILD)
+  set_target_properties(arenaplan_capi PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 target_include_directories(arenaplan_capi
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_include_directories(arenaplan_capi SYSTEM PRIVATE

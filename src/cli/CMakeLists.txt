@@ -1,6 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(arenaplan_cli ${sources})
-set_target_properties(arenaplan_cli PROPERTIES
+add_executable(arenaplan::cli ALIAS arenaplan_cli)
+# arenaplan_plan_model() reads ARENAPLAN_BUILT_FOR, to learn whether a cross build can run this.
+set_target_properties(arenaplan_cli PROPERTIES EXPORT_NAME cli
+  ARENAPLAN_BUILT_FOR "${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}" EXPORT_PROPERTIES ARENAPLAN_BUILT_FOR
   OUTPUT_NAME arenaplan RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 arenaplan_expose_headers(arenaplan_cli cli)
 target_link_libraries(arenaplan_cli PRIVATE
