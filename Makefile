@@ -7,7 +7,7 @@ PYTEST = .venv/bin/python -m pytest
 VMA = build/conda/include/vma
 INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
-.PHONY: all command demo test test-all sanitize cross guest lint format bench bench-pool bench-shared clean
+.PHONY: all command demo test test-all sanitize cross guest installs lint format bench bench-pool bench-shared clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -24,7 +24,7 @@ test: built-release requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(PYTEST)
 
-test-all: test sanitize cross guest
+test-all: test sanitize cross guest installs
 
 sanitize: built-asan built-tsan requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
@@ -36,6 +36,10 @@ cross: packages-test-all built-aarch64
 guest: packages-test-all build/release/build.ninja build/guest/vmlinuz
 	cmake --build build/release -j $(JOBS) --target heap_backends_tests guest_init
 	tests/share/guest/run.sh build/guest/vmlinuz build/release
+
+# Two of these tests clone the repository, so they see only what is committed.
+installs: packages-test-all built-release requirements-test requirements-installs
+	$(PYTEST) tests/install
 
 build/guest/vmlinuz:
 	tests/share/guest/fetch-kernel.sh $@

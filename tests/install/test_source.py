@@ -1,0 +1,91 @@
+"""Building from source: inside another project, and where packages are missing."""
+
+import json
+import sys
+
+import pytest
+from as_a_user import ROOT, Block, build, configure, run, shell, write_project
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    return tmp_path / "venv/bin/python"
+
+
+def advice(output):
+    (line,) = (line for line in output.splitlines() if " install " in line)
+    return line.strip()
+
+
+def test_a_project_fetches_the_runtime_and_gets_nothing_else(tmp_path):
+    write_project(tmp_path, Block.FETCH_CONTENT.text, "place_arena.cpp")
+    folder = tmp_path / "build"
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    configure(
+        tmp_path, folder, REPOSITORY=ROOT.as_uri(), COMMIT=commit, CMAKE_EXPORT_COMPILE_COMMANDS=1
+    )
+    build(folder)
+    assert run(folder / "app") == "4096 bytes\n"
+
+    entries = json.loads((folder / "compile_commands.json").read_text())
+    (own,) = (entry["command"] for entry in entries if entry["file"].endswith("place_arena.cpp"))
+    flags = {word for word in own.split() if word.startswith("-")}
+    assert flags == {f"-I{folder}/_deps/arenaplan-src/include", "-std=gnu++20", "-o", "-c"}
+    assert not any("-Werror" in entry["command"] for entry in entries)
+    assert not any("arenaplan-src/tests" in entry["file"] for entry in entries)
+    assert not list(folder.rglob("libarenaplan_planner.a"))
+    run("cmake", "--install", folder, "--prefix", tmp_path / "prefix")
+    assert not (tmp_path / "prefix").exists()
+
+
+def test_a_subdirectory_needs_nothing_from_pypi_and_plans_with_its_own_command(
+    bare_python, tmp_path
+):
+    write_project(
+        tmp_path,
+        f'add_subdirectory("{ROOT}" arenaplan)\n'
+        f'arenaplan_plan_model(net MODEL "{ROOT}/examples/two_streams.json" OUTPUTS net.h)\n',
+    )
+    configure(tmp_path, tmp_path / "build", Python_EXECUTABLE=bare_python)
+    steps = run("ninja", "-C", tmp_path / "build", "-t", "commands", "net.h").splitlines()
+    assert "-o arenaplan/arenaplan " in steps[-2]
+    assert f"{tmp_path}/build/arenaplan/arenaplan plan " in steps[-1]
+
+
+def test_one_command_names_all_that_is_missing(bare_python, tmp_path):
+    output = configure(
+        ROOT,
+        tmp_path / "build",
+        fails=True,
+        ARENAPLAN_PYTHON="ON",
+        Python_EXECUTABLE=bare_python,
+        CMAKE_DISABLE_FIND_PACKAGE_CLI11="ON",
+        CMAKE_DISABLE_FIND_PACKAGE_nlohmann_json="ON",
+    )
+    debian, pypi = advice(output).split(" && ")
+    assert debian == "sudo apt-get install nlohmann-json3-dev libcli11-dev"
+    assert pypi.endswith(" apache-tvm-ffi nanobind")
+
+
+def test_an_old_dlpack_is_passed_over_and_the_advice_works_with_debians_python(
+    bare_python, tmp_path
+):
+    old, folder = tmp_path / "old", tmp_path / "a build"
+    (old / "include/dlpack").mkdir(parents=True)
+    (old / "include/dlpack/dlpack.h").write_text("#define DLPACK_VERSION 60\n")
+    output = configure(
+        ROOT,
+        folder,
+        fails=True,
+        ARENAPLAN_PYTHON="ON",
+        ARENAPLAN_DLPACK_INCLUDE_DIR=old / "include",
+        CMAKE_PREFIX_PATH=old,
+        Python_EXECUTABLE=bare_python,
+    )
+    shell(advice(output), tmp_path, PATH="/usr/bin:/bin")
+
+    configure(ROOT, folder)
+    cache = (folder / "CMakeCache.txt").read_text()
+    assert f"ARENAPLAN_DLPACK_INCLUDE_DIR:PATH={folder}/pypi/" in cache
+    assert f"nanobind_DIR:PATH={folder}/pypi/" in cache
