@@ -7,26 +7,31 @@ PYTEST = .venv/bin/python -m pytest
 VMA = build/conda/include/vma
 INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
-.PHONY: all command demo test test-all sanitize cross guest installs lint format bench bench-pool bench-shared clean
+.PHONY: all command python demo test test-all sanitize cross guest installs lint format bench bench-pool bench-shared clean
 .NOTPARALLEL:
 .SECONDARY:
 
-all: command
+all: command python
 
 command: build/release/build.ninja
 	cmake --build build/release -j $(JOBS) --target arenaplan_cli
+
+python: build/release/build.ninja
+	cmake --build build/release -j $(JOBS) --target arenaplan_python
+	@echo "$(CURDIR)/build/release/python" \
+	  > "$$(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/arenaplan.pth"
 
 demo: command
 	@echo
 	build/release/arenaplan plan examples/demo/shapes.tflite -o build/shapes_planned.tflite
 
-test: built-release requirements-test
+test: built-release python requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(PYTEST)
 
 test-all: test sanitize cross guest installs
 
-sanitize: built-asan built-tsan requirements-test
+sanitize: built-asan built-tsan python requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
 	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST)
 	ctest --test-dir build/tsan -j $(JOBS) --output-on-failure

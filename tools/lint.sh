@@ -23,6 +23,8 @@ on() {
 on '\.(cpp|c|h)$' clang-format-22 "${clang_format[@]}"
 on '\.pyi?$' .venv/bin/ruff format -q "${ruff_format[@]}"
 on '\.pyi?$' .venv/bin/ruff check -q "${ruff_check[@]}"
+# The stub of the compiled module is generated, and lies in the build.
+export MYPYPATH=python:${BUILD:-build/release}/python
 on '^(bench|examples|python|tools)/.*\.py$' .venv/bin/mypy --no-error-summary
 # This file compiles only once `make bench` has installed VMA.
 if ! grep -qs bench/pool_vma.cpp "${BUILD:-build/release}/compile_commands.json"; then

@@ -1,9 +1,24 @@
 """Plans, proves, places and shares tensor memory."""
 
-from ._errors import Error
-from ._native import Plan
+from . import _native
+from ._errors import Error, Violation
+from ._graph import Graph, Method
+from ._native import Arena, Placement, Plan
+from ._pack import Packing, pack
+from ._planning import check, plan
+
+__version__: str = _native.version()
 
 __all__ = [
+    "Arena",
     "Error",
+    "Graph",
+    "Method",
+    "Packing",
+    "Placement",
     "Plan",
+    "Violation",
+    "check",
+    "pack",
+    "plan",
 ]

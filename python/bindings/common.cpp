@@ -7,16 +7,26 @@ namespace {
 
 const char* name_of(ErrorCode code) {
   switch (code) {
-    case ErrorCode::invalid_argument: return "invalid_argument";
-    case ErrorCode::io: return "io";
-    case ErrorCode::unsupported: return "unsupported";
-    case ErrorCode::unsafe: return "unsafe";
-    case ErrorCode::out_of_memory: return "out_of_memory";
-    case ErrorCode::unavailable: return "unavailable";
-    case ErrorCode::device_failure: return "device_failure";
-    case ErrorCode::not_found: return "not_found";
-    case ErrorCode::no_deleter: return "no_deleter";
-    case ErrorCode::does_not_fit: return "does_not_fit";
+    case ErrorCode::invalid_argument:
+      return "invalid_argument";
+    case ErrorCode::io:
+      return "io";
+    case ErrorCode::unsupported:
+      return "unsupported";
+    case ErrorCode::unsafe:
+      return "unsafe";
+    case ErrorCode::out_of_memory:
+      return "out_of_memory";
+    case ErrorCode::unavailable:
+      return "unavailable";
+    case ErrorCode::device_failure:
+      return "device_failure";
+    case ErrorCode::not_found:
+      return "not_found";
+    case ErrorCode::no_deleter:
+      return "no_deleter";
+    case ErrorCode::does_not_fit:
+      return "does_not_fit";
   }
   return "unsupported";
 }
@@ -30,9 +40,30 @@ nb::str to_str(std::string_view text) {
   return nb::steal<nb::str>(decoded);
 }
 
-void raise_error(const Error& error, std::span<const Violation> /*violations*/) {
-  const nb::object type = nb::module_::import_("arenaplan._errors").attr("Error");
-  PyErr_SetObject(type.ptr(), type(to_str(error.message), name_of(error.code)).ptr());
+nb::typed<nb::list, nb::str> to_list(std::span<const std::string> texts) {
+  nb::list list;
+  for (const std::string& each : texts) list.append(to_str(each));
+  return list;
+}
+
+std::string to_path(nb::handle path) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0) {
+    throw nb::python_error();
+  }
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
+void raise_error(const Error& error, std::span<const Violation> violations) {
+  const nb::module_ errors = nb::module_::import_("arenaplan._errors");
+  nb::list reasons;
+  for (const Violation& each : violations) {
+    reasons.append(errors.attr("Violation")(to_str(to_string(each.kind)), to_str(each.method),
+                                            nb::tuple(to_list(each.tensors)),
+                                            nb::tuple(to_list(each.ops)), to_str(each.message)));
+  }
+  const nb::object type = errors.attr("Error");
+  PyErr_SetObject(type.ptr(), type(to_str(error.message), name_of(error.code), reasons).ptr());
   throw nb::python_error();
 }
 

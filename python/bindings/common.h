@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -18,6 +19,11 @@ namespace nb = nanobind;
 
 /// Bytes that are not UTF-8, as names in a damaged file may be, come out as `\xNN`.
 nb::str to_str(std::string_view text);
+
+nb::typed<nb::list, nb::str> to_list(std::span<const std::string> texts);
+
+/// Reads a str, bytes or os.PathLike as the operating system would, or raises as open() does.
+std::string to_path(nb::handle path);
 
 /// Raises arenaplan.Error.
 [[noreturn]] void raise_error(const Error& error, std::span<const Violation> violations = {});

@@ -1,7 +1,203 @@
+// arenaplan.Plan, and the values that it hands out.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arenaplan/formats/plan_json.h"
 #include "bindings/common.h"
+#include "core/text.h"
+#include "jobs/save.h"
 
 namespace arenaplan::python {
+namespace {
 
-void bind_plan(nb::module_& module) { nb::class_<PyPlan>(module, "Plan", "A checked plan."); }
+using namespace nb::literals;
+
+using MethodName = std::optional<std::string>;
+using Names = nb::typed<nb::list, nb::str>;
+using Placements = nb::typed<nb::dict, nb::str, Placement>;
+using Releases = nb::typed<nb::dict, nb::str, Names>;
+
+struct PlannedMethod {
+  const Method& method;
+  const MethodPlan& plan;
+};
+
+PlannedMethod find_method(const PyPlan& plan, const MethodName& name) {
+  const CheckedPlan& checked = checked_plan(plan);
+  const std::vector<Method>& methods = checked.graph().methods;
+  std::string known;
+  for (std::size_t i = 0; i < methods.size(); ++i) {
+    if (name ? methods[i].name == *name : methods.size() == 1) {
+      return {methods[i], checked.plan().methods[i]};
+    }
+    known += (i == 0 ? "" : ", ") + quoted_name(methods[i].name);
+  }
+  if (!name) raise_error(invalid("name one of the methods: {}", known));
+  raise_error(make_error(ErrorCode::not_found, "there is no method {}; the methods are: {}",
+                         quoted_name(*name), known));
+}
+
+Names op_names(const Method& method, const std::vector<OpId>& ops) {
+  nb::list names;
+  for (const OpId op : ops) names.append(to_str(method.ops[op].name));
+  return names;
+}
+
+template <class Named>
+Placements by_name(const std::vector<Named>& items,
+                   const std::vector<std::optional<Placement>>& places) {
+  nb::dict placed;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (places[i]) placed[to_str(items[i].name)] = nb::cast(*places[i], nb::rv_policy::copy);
+  }
+  return placed;
+}
+
+Names methods(const PyPlan& plan) {
+  nb::list names;
+  if (!plan.outcome.plan) return names;
+  for (const Method& method : plan.outcome.plan->graph().methods) names.append(to_str(method.name));
+  return names;
+}
+
+Names order(const PyPlan& plan, const MethodName& name) {
+  const PlannedMethod found = find_method(plan, name);
+  return op_names(found.method, found.plan.order);
+}
+
+Placements placements(const PyPlan& plan, const MethodName& name) {
+  if (const auto& packing = plan.outcome.packing; packing && !name) {
+    nb::dict placed;
+    for (BufferId id = 0; id < packing->offsets().size(); ++id) {
+      placed[to_str(packing->problem().name(id))] = Placement{0, packing->offsets()[id]};
+    }
+    return placed;
+  }
+  const PlannedMethod found = find_method(plan, name);
+  return by_name(found.method.tensors, found.plan.tensors);
+}
+
+Placements scratch(const PyPlan& plan, const MethodName& name) {
+  const PlannedMethod found = find_method(plan, name);
+  return by_name(found.method.ops, found.plan.scratch);
+}
+
+std::optional<Releases> releases(const PyPlan& plan, const MethodName& name) {
+  const PlannedMethod found = find_method(plan, name);
+  if (!found.plan.releases) return std::nullopt;
+  nb::dict consumers;
+  for (const Release& release : *found.plan.releases) {
+    consumers[to_str(found.method.tensors[release.owner].name)] =
+        op_names(found.method, release.consumers);
+  }
+  return Releases(consumers);
+}
+
+nb::str plan_json(const PyPlan& plan) {
+  if (plan.outcome.packing) return to_str(write_plan_json(*plan.outcome.packing));
+  return to_str(write_plan_json(checked_plan(plan)));
+}
+
+void save(const PyPlan& plan, nb::handle path, const nb::args& more) {
+  std::vector<std::string> paths{to_path(path)};
+  for (const nb::handle other : more) paths.push_back(to_path(other));
+  unwrap([&] {
+    const nb::gil_scoped_release released;
+    return jobs::save(plan.outcome, paths);
+  }());
+}
+
+nb::str plan_repr(const PyPlan& plan) {
+  const Summary& summary = plan.outcome.summary;
+  std::string sizes;
+  for (const ArenaSummary& arena : summary.arenas) {
+    sizes += text("{} bytes on {}, ", with_commas(arena.bytes), to_string(arena.device));
+  }
+  return to_str(text("<arenaplan.Plan of {}; {}{}>", summary.title, sizes,
+                     summary.safe().has_value() ? "proved safe" : "partly unproved"));
+}
+
+std::string arena_repr(const ArenaSummary& arena) {
+  const auto spell = [](std::optional<Bytes> bytes) { return bytes ? text("{}", *bytes) : "None"; };
+  return text("Arena(device='{}', bytes={}, lower_bound={}, baseline_bytes={}, optimal={})",
+              to_string(arena.device), arena.bytes, spell(arena.lower_bound),
+              spell(arena.baseline_bytes), arena.optimal() ? "True" : "False");
+}
+
+void bind_values(nb::module_& module) {
+  nb::class_<ArenaSummary>(module, "Arena", "One block of memory that a plan needs.")
+      .def_prop_ro(
+          "device", [](const ArenaSummary& arena) { return to_string(arena.device); },
+          "Where it lies, such as 'cpu' or 'cuda:0'.")
+      .def_ro("bytes", &ArenaSummary::bytes, "Its size.")
+      .def_ro("lower_bound", &ArenaSummary::lower_bound,
+              "No plan with this order of ops is smaller. None if the plan was only checked.")
+      .def_ro("baseline_bytes", &ArenaSummary::baseline_bytes,
+              "What the model needed before, or None where there is no before.")
+      .def_prop_ro("optimal", &ArenaSummary::optimal, "Whether it is known to reach the bound.")
+      .def("__repr__", &arena_repr);
+
+  nb::class_<Placement>(module, "Placement", "Where a tensor, or an op's scratch, lies.")
+      .def_ro("arena", &Placement::arena, "An index into `Plan.arenas`.")
+      .def_ro("offset", &Placement::offset, "In bytes from the start of the arena.")
+      .def(
+          "__eq__", [](const Placement& a, const Placement& b) { return a == b; },
+          nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def("__hash__",
+           [](const Placement& place) {
+             return nb::hash(nb::make_tuple(place.arena, place.offset));
+           })
+      .def("__repr__", [](const Placement& place) {
+        return text("Placement(arena={}, offset={})", place.arena, place.offset);
+      });
+}
+
+}  // namespace
+
+void bind_plan(nb::module_& module) {
+  bind_values(module);
+  const auto method = "method"_a = nb::none();
+  nb::class_<PyPlan>(module, "Plan",
+                     "What `plan` and `check` give: a plan that fits, and that the checker has not "
+                     "refuted.\n\nIt never changes, so any thread may use it. `method` may be left "
+                     "out where there is only one.")
+      .def_prop_ro(
+          "arenas", [](const PyPlan& plan) { return plan.outcome.summary.arenas; },
+          nb::rv_policy::move, "The blocks of memory that it needs.")
+      .def_prop_ro(
+          "safe", [](const PyPlan& plan) { return plan.outcome.summary.safe(); },
+          "True if all is proved, and None if `unproved` is not empty.")
+      .def_prop_ro(
+          "unproved", [](const PyPlan& plan) { return to_list(plan.outcome.summary.unproved); },
+          "What the input says too little about, a sentence each.")
+      .def_prop_ro(
+          "notes", [](const PyPlan& plan) { return to_list(plan.outcome.summary.notes); },
+          "Remarks on the input, a sentence each.")
+      .def_prop_ro(
+          "reordered", [](const PyPlan& plan) { return plan.outcome.summary.reordered; },
+          "Whether planning changed the order of the ops.")
+      .def_prop_ro("methods", &methods, "The names of the methods. A buffer table has none.")
+      .def("order", &order, method, "The names of the ops, in the order in which they must run.")
+      .def("placements", &placements, method,
+           "Each placed tensor by name, or each buffer of a table by id.")
+      .def("scratch", &scratch, method, "The scratch of each op that has any, by the op's name.")
+      .def("releases", &releases, method,
+           "For each owner that is released, the ops that read it. None if the plan does not say.")
+      .def("to_json", &plan_json, "The text of the plan file.")
+      .def("save", &save, "path"_a, "more"_a,
+           nb::sig("def save(self, path: str | os.PathLike[str], *more: str | os.PathLike[str]) "
+                   "-> None"),
+           "Writes every file or none: the plan (.json), a C header (.h), or the input that was "
+           "planned, with the plan in it (.csv, .tflite).")
+      .def("__str__",
+           [](const PyPlan& plan) {
+             std::string lines = to_text(plan.outcome.summary);
+             lines.pop_back();
+             return to_str(lines);
+           })
+      .def("__repr__", &plan_repr);
+}
 
 }  // namespace arenaplan::python

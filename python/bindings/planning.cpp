@@ -1,0 +1,166 @@
+// The calls behind plan(), check(), pack() and Graph, whose arguments Python has made plain.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "arenaplan/formats/graph_json.h"
+#include "bindings/common.h"
+#include "bindings/interrupt.h"
+#include "cli/capacity.h"
+#include "core/try.h"
+#include "jobs/check.h"
+#include "jobs/plan.h"
+
+namespace arenaplan::python {
+namespace {
+
+/// A file, or content that stands in for one under a name.
+struct Source {
+  std::string name;
+  std::optional<std::string> content;
+
+  Result<jobs::Input> open() const {
+    if (!content) return jobs::open_input(name);
+    return jobs::Input{name, *content, kind_of(*content)};
+  }
+
+  /// What save() must not overwrite, wherever the working directory has moved by then.
+  std::string lasting_path() const {
+    std::error_code no_directory;
+    return content ? "" : std::filesystem::absolute(name, no_directory).string();
+  }
+};
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+PyPlan accept(Result<jobs::Outcome> result) {
+  jobs::Outcome outcome = unwrap(std::move(result));
+  const std::vector<Violation> violations = outcome.summary.violations;
+  Result<jobs::Outcome> accepted = jobs::require_accepted(std::move(outcome));
+  if (!accepted) raise_error(accepted.error(), violations);
+  return {std::move(*accepted)};
+}
+
+/// Runs `search(options)` without the GIL, until it ends or a signal's handler raises.
+template <class Search>
+PyPlan solve(PlanOptions options, const Search& search) {
+  Interrupt interrupt;
+  options.effort.should_stop = [&interrupt] { return interrupt.poll(); };
+  Result<jobs::Outcome> outcome = without_gil([&] { return search(options); });
+  interrupt.rethrow();
+  return accept(std::move(outcome));
+}
+
+PlanOptions make_options(bool keep_order, const std::vector<std::string>& capacities,
+                         std::optional<double> time_limit, unsigned threads) {
+  Result<Capacity> capacity = cli::parse_capacity(capacities);
+  if (!capacity) {
+    Error error = capacity.error();
+    error.message.erase(0, error.message.find_first_not_of('-'));  // It names the command's flag.
+    raise_error(error);
+  }
+  return {keep_order, std::move(*capacity), Effort{time_limit, threads}};
+}
+
+PyPlan plan_source(const Source& source, const PlanOptions& given) {
+  return solve(given, [&](const PlanOptions& options) -> Result<jobs::Outcome> {
+    ARENAPLAN_ASSIGN(jobs::Input input, source.open());
+    ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::plan_input(std::move(input), options));
+    outcome.source.path = source.lasting_path();
+    return outcome;
+  });
+}
+
+PyPlan check_source(const Source& source, const std::optional<Source>& plan_source) {
+  return accept(without_gil([&]() -> Result<jobs::Outcome> {
+    ARENAPLAN_ASSIGN(const jobs::Input input, source.open());
+    std::optional<jobs::Input> plan;
+    if (plan_source) {
+      ARENAPLAN_ASSIGN(plan, plan_source->open());
+    }
+    ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::check_input(input, plan));
+    outcome.source.path = source.lasting_path();
+    return outcome;
+  }));
+}
+
+std::vector<std::int64_t> integers(const nb::bytes& raw) {
+  std::vector<std::int64_t> values(raw.size() / sizeof(std::int64_t));
+  if (!values.empty()) std::memcpy(values.data(), raw.data(), values.size() * sizeof(values[0]));
+  return values;
+}
+
+std::pair<PyPlan, nb::bytes> pack_buffers(std::size_t streams, const nb::bytes& lowers,
+                                          const nb::bytes& uppers, const nb::bytes& buffers,
+                                          const PlanOptions& given) {
+  Problem problem{.streams = streams, .lowers = integers(lowers), .uppers = integers(uppers)};
+  const std::vector<std::int64_t> rows = integers(buffers);
+  for (std::size_t at = 0; at + 3 <= rows.size(); at += 3) {
+    Buffer& buffer = problem.buffers.emplace_back(Buffer{rows[at], rows[at + 1]});
+    if (rows[at + 2] != -1) buffer.pinned_offset = rows[at + 2];
+  }
+  PyPlan plan = solve(given, [&](const PlanOptions& options) {
+    return jobs::plan_problem("arrays", std::move(problem), options);
+  });
+  const std::vector<Bytes>& offsets = plan.outcome.packing.value().offsets();
+  nb::bytes raw(static_cast<const void*>(offsets.data()), offsets.size() * sizeof(Bytes));
+  return {std::move(plan), std::move(raw)};
+}
+
+nb::str graph_json(const Source& source) {
+  return to_str(unwrap(without_gil([&]() -> Result<std::string> {
+    ARENAPLAN_ASSIGN(const jobs::Input input, source.open());
+    if (input.kind != FileKind::graph) {
+      return invalid("{}: this is {}, not a graph", printable(input.path), describe(input.kind));
+    }
+    ARENAPLAN_ASSIGN(const Graph graph, input.blame(read_graph_json(input.content)));
+    return write_graph_json(graph);
+  })));
+}
+
+void write_file(nb::handle path, std::string content) {
+  const OutputFile file{to_path(path), std::move(content)};
+  unwrap(without_gil([&] { return write_files({&file, 1}); }));
+}
+
+}  // namespace
+
+void bind_planning(nb::module_& module) {
+  using namespace nb::literals;
+  // They are opaque: only the calls below make and take them.
+  [[maybe_unused]] const nb::class_<Source> source(module, "Source", "A file, or a text.");
+  [[maybe_unused]] const nb::class_<PlanOptions> options(module, "Options", "How to search.");
+
+  module.def(
+      "file_source", [](nb::handle path) { return Source{to_path(path)}; }, "path"_a.none(),
+      "A file that is read when it is used.");
+  module.def(
+      "text_source",
+      [](std::string name, std::string content) {
+        return Source{std::move(name), std::move(content)};
+      },
+      "name"_a, "content"_a, "Content that errors call `name`.");
+  module.def("make_options", &make_options, "keep_order"_a, "capacities"_a, "time_limit"_a.none(),
+             "threads"_a, "Capacities are spelled as for the command.");
+  module.def("plan_source", &plan_source, "source"_a, "options"_a, "Reads, plans and proves.");
+  module.def("check_source", &check_source, "source"_a, "plan"_a.none(), "Reads and proves.");
+  module.def("pack_buffers", &pack_buffers, "streams"_a, "lowers"_a, "uppers"_a, "buffers"_a,
+             "options"_a,
+             "Gives the plan and its offsets. All bytes are rows of int64; a row of `buffers` is "
+             "the size, the alignment, and the pin or -1.");
+  module.def("graph_json", &graph_json, "source"_a,
+             "Validates a graph, and gives its file's text.");
+  module.def("write_file", &write_file, "path"_a.none(), "content"_a,
+             "Writes a file whole or not at all.");
+}
+
+}  // namespace arenaplan::python
