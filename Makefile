@@ -7,7 +7,7 @@ PYTEST = .venv/bin/python -m pytest
 VMA = build/conda/include/vma
 INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
-.PHONY: all command python demo test test-all sanitize cross guest installs lint format bench bench-pool bench-shared clean
+.PHONY: all command python demo test test-all sanitize cross guest frameworks installs lint format bench bench-pool bench-shared clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -29,11 +29,11 @@ test: built-release python requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(PYTEST)
 
-test-all: test sanitize cross guest installs
+test-all: test sanitize cross guest frameworks installs
 
 sanitize: built-asan built-tsan python requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
-	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST)
+	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST) $(addprefix tests/,capi cli engines examples formats share)
 	ctest --test-dir build/tsan -j $(JOBS) --output-on-failure
 
 cross: packages-test-all built-aarch64
@@ -41,6 +41,9 @@ cross: packages-test-all built-aarch64
 guest: packages-test-all build/release/build.ninja build/guest/vmlinuz
 	cmake --build build/release -j $(JOBS) --target heap_backends_tests guest_init
 	tests/share/guest/run.sh build/guest/vmlinuz build/release
+
+frameworks: python requirements-test requirements-frameworks
+	$(PYTEST) tests/frameworks
 
 # Two of these tests clone the repository, so they see only what is committed.
 installs: packages-test-all built-release requirements-test requirements-installs

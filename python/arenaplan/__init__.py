@@ -3,7 +3,19 @@
 from . import _native
 from ._errors import Error, Violation
 from ._graph import Graph, Method
-from ._native import Arena, Placement, Plan
+from ._native import (
+    Arena,
+    Placement,
+    Plan,
+    Pool,
+    PoolStatistics,
+    ProgramMemory,
+    SharedBuffer,
+    SharedHeap,
+    Tensor,
+    devices,
+    from_dlpack,
+)
 from ._pack import Packing, pack
 from ._planning import check, plan
 
@@ -17,8 +29,16 @@ __all__ = [
     "Packing",
     "Placement",
     "Plan",
+    "Pool",
+    "PoolStatistics",
+    "ProgramMemory",
+    "SharedBuffer",
+    "SharedHeap",
+    "Tensor",
     "Violation",
     "check",
+    "devices",
+    "from_dlpack",
     "pack",
     "plan",
 ]

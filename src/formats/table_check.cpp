@@ -28,23 +28,6 @@ Result<TablePlan> read_table_plan_csv(std::string_view content, const NameIndex&
   }
 }
 
-Result<TablePlan> read_table_plan(std::string_view content, const Problem& problem) {
-  std::vector<std::string> numbers;
-  for (auto id = static_cast<BufferId>(problem.ids.size()); id < problem.buffers.size(); ++id) {
-    numbers.push_back(problem.name(id));
-  }
-  const NameIndex ids(problem.ids.empty() ? numbers : problem.ids);
-  switch (const FileKind kind = kind_of(content)) {
-    case FileKind::table:
-      return read_table_plan_csv(content, ids);
-    case FileKind::plan:
-    case FileKind::graph:
-      return read_table_plan_json(content, ids);
-    default:
-      return invalid("this is {}, not a plan or a table with offsets", describe(kind));
-  }
-}
-
 /// What check() cannot see in a bare list of offsets.
 std::optional<Violation> violation_in_file(const Problem& problem, const TablePlan& plan,
                                            BufferId id) {
@@ -90,6 +73,23 @@ Result<Verdict<CheckedPacking>> judge(Problem problem, TablePlan plan) {
 }
 
 }  // namespace
+
+Result<TablePlan> read_table_plan(std::string_view content, const Problem& problem) {
+  std::vector<std::string> numbers;
+  for (auto id = static_cast<BufferId>(problem.ids.size()); id < problem.buffers.size(); ++id) {
+    numbers.push_back(problem.name(id));
+  }
+  const NameIndex ids(problem.ids.empty() ? numbers : problem.ids);
+  switch (const FileKind kind = kind_of(content)) {
+    case FileKind::table:
+      return read_table_plan_csv(content, ids);
+    case FileKind::plan:
+    case FileKind::graph:
+      return read_table_plan_json(content, ids);
+    default:
+      return invalid("this is {}, not a plan or a table with offsets", describe(kind));
+  }
+}
 
 Result<Verdict<CheckedPacking>> check_table(std::string_view content) {
   TableFile file;

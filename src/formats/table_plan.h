@@ -27,4 +27,7 @@ Arena arena_of(const CheckedPacking& checked);
 
 Result<TablePlan> read_table_plan_json(std::string_view content, const NameIndex& ids);
 
+/// Reads a plan file or another table, matching buffers by id, and proves nothing.
+Result<TablePlan> read_table_plan(std::string_view content, const Problem& problem);
+
 }  // namespace arenaplan

@@ -30,62 +30,18 @@ Result<Candidate> from_graph(const Input& input, const std::optional<Input>& pla
   return candidate;
 }
 
-/// The addresses that the runtime will use.
-Result<Plan> plan_in_model(const tflite_micro::Program& program) {
-  const tflite_micro::Layout layout = lay_out(program, plan_in_file(program));
-  ARENAPLAN_TRY(require_addressable(layout));
-  MethodPlan method{.order = layout.order};
-  method.scratch.resize(layout.order.size());
-  method.tensors.resize(layout.offsets.size());
-  for (TensorId id = 0; id < layout.offsets.size(); ++id) {
-    if (layout.offsets[id] && !program.schedule.doubted[id]) {
-      method.tensors[id] = Placement{0, *layout.offsets[id]};
-    }
-  }
-  return Plan{{Arena{Device{}, layout.head_bytes, tflite_micro::arena_alignment}}, {method}};
-}
-
 Result<Candidate> from_tflite(const Input& input, const std::optional<Input>& plan_file) {
   ARENAPLAN_ASSIGN(const auto program, input.blame(tflite_micro::read_program(input.content)));
-  Graph graph = to_graph(program);
-  ARENAPLAN_ASSIGN(Plan plan,
-                   plan_file ? read_plan(*plan_file, graph) : input.blame(plan_in_model(program)));
-  ARENAPLAN_TRY((plan_file ? *plan_file : input).blame(validate(plan, graph)));
-  Candidate candidate{title(input.path, graph), {}, {}, program.schedule.unproved};
+  ARENAPLAN_ASSIGN(Plan plan, plan_file ? read_plan(*plan_file, to_graph(program))
+                                        : input.blame(to_plan(
+                                              program, lay_out(program, plan_in_file(program)))));
+  ARENAPLAN_ASSIGN(Graph graph, (plan_file ? *plan_file : input).blame(graph_under(program, plan)));
+  Candidate candidate{title(input.path, graph), std::move(graph), std::move(plan),
+                      program.schedule.unproved};
   if (!plan_file && !program.model.has_plan) {
     candidate.notes.emplace_back("the model holds no plan, so this is the runtime's own");
   }
-
-  // As for the checker: a copy on its input is a view, and a variable with a place is in the arena.
-  const std::vector<std::optional<Placement>>& places = plan.methods[0].tensors;
-  for (const tflite_micro::Copy copy : find_copies(program)) {
-    if (places[copy.input] && places[copy.input] == places[copy.output]) make_view(graph, copy);
-  }
-  for (TensorId id = 0; id < program.model.tensors.size(); ++id) {
-    if (program.model.tensors[id].storage == tflite_micro::Storage::variable && places[id]) {
-      graph.methods[0].tensors[id].external = false;
-    }
-  }
-  candidate.graph = std::move(graph);
-  candidate.plan = std::move(plan);
   return candidate;
-}
-
-/// check_table() has read `plan` already, so each of its ids is known and comes once.
-Result<TablePlan> read_offsets(const Input& plan, const Problem& problem) {
-  const NameIndex ids(problem.ids);
-  if (plan.kind != FileKind::table) return read_table_plan_json(plan.content, ids);
-  TableFile file;
-  ARENAPLAN_TRY(file.open(plan.content, {Column::id, Column::offset}));
-  TablePlan places;
-  places.offsets.resize(problem.buffers.size());
-  while (true) {
-    ARENAPLAN_ASSIGN(const bool found, file.next_row());
-    if (!found) return places;
-    if (const auto id = ids.find(file.cell(Column::id))) {
-      ARENAPLAN_ASSIGN(places.offsets[*id], read_offset(file));
-    }
-  }
 }
 
 /// The buffers, with any offsets in the file as their pins.
@@ -102,9 +58,9 @@ Result<Candidate> from_table(const Input& input, const std::optional<Input>& pla
                                [](const Buffer& buffer) { return buffer.pinned_offset; });
   TablePlan places;
   if (has_plan) {
-    ARENAPLAN_TRY(check_input(input, plan_file));  // For its errors; its verdict is not used.
     const Input& source = plan_file ? *plan_file : input;
-    ARENAPLAN_ASSIGN(places, source.blame(read_offsets(source, problem)));
+    ARENAPLAN_TRY(check_input(input, plan_file));  // For its errors; its verdict is not used.
+    ARENAPLAN_ASSIGN(places, source.blame(read_table_plan(source.content, problem)));
   } else {
     ARENAPLAN_ASSIGN(const Packing packing, input.blame(pack(problem, {})));
     places.offsets.assign(packing.offsets.begin(), packing.offsets.end());

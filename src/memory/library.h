@@ -7,7 +7,7 @@
 
 namespace arenaplan {
 
-/// A shared library, loaded at run time. It is never unloaded, because drivers leave threads and
+/// A shared library, loaded at run time. This never unloads it, because drivers leave threads and
 /// exit handlers behind that point into their code.
 class Library {
  public:
@@ -17,6 +17,8 @@ class Library {
                               std::initializer_list<const char*> usual_names = {});
 
   const std::string& name() const { return name_; }
+  /// dlopen's, for a caller who knows that this library can be closed.
+  void* handle() const { return handle_; }
 
   /// Sets `function`, to null if the library has no such symbol.
   template <class Function>

@@ -157,7 +157,7 @@ void make_view(Graph& graph, Copy copy) {
   graph.methods[0].tensors[copy.output].alias = Alias{Alias::Kind::view, copy.input};
 }
 
-Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan) {
+Result<Graph> graph_under(const Program& program, const Plan& plan) {
   Graph graph = to_graph(program);
   ARENAPLAN_TRY(validate(plan, graph));
   const std::vector<std::optional<Placement>>& places = plan.methods[0].tensors;
@@ -167,15 +167,11 @@ Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan) {
   for (TensorId id = 0; id < places.size(); ++id) {
     if (is_variable(program, id) && places[id]) graph.methods[0].tensors[id].external = false;
   }
-  return check(std::move(graph), std::move(plan));
+  return graph;
 }
 
-Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& offline,
-                                   const Layout& layout) {
+Result<Plan> to_plan(const Program& program, const Layout& layout) {
   ARENAPLAN_TRY(require_addressable(layout));
-  if (std::optional<Violation> homeless = find_homeless_variable(program, offline)) {
-    return Verdict<CheckedPlan>{std::nullopt, {*std::move(homeless)}};
-  }
   MethodPlan method{.order = layout.order};
   method.scratch.resize(layout.order.size());
   method.tensors.resize(layout.offsets.size());
@@ -184,7 +180,21 @@ Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& of
       method.tensors[id] = Placement{0, *layout.offsets[id]};
     }
   }
-  return prove(program, Plan{{Arena{Device{}, layout.head_bytes, arena_alignment}}, {method}});
+  return Plan{{Arena{Device{}, layout.head_bytes, arena_alignment}}, {method}};
+}
+
+Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan) {
+  ARENAPLAN_ASSIGN(Graph graph, graph_under(program, plan));
+  return check(std::move(graph), std::move(plan));
+}
+
+Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& offline,
+                                   const Layout& layout) {
+  ARENAPLAN_ASSIGN(Plan plan, to_plan(program, layout));
+  if (std::optional<Violation> homeless = find_homeless_variable(program, offline)) {
+    return Verdict<CheckedPlan>{std::nullopt, {*std::move(homeless)}};
+  }
+  return prove(program, std::move(plan));
 }
 
 std::vector<std::optional<Bytes>> offsets_of(const Plan& plan) {

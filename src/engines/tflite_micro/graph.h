@@ -23,8 +23,14 @@ struct Copy {
 std::vector<Copy> find_copies(const Program& program);
 void make_view(Graph& graph, Copy copy);
 
-/// Runs the checker. A copy that the plan puts on its input is a view, and a variable that the plan
+/// The graph as `plan` makes it: a copy that it puts on its input is a view, and a variable that it
 /// places is state in the arena.
+Result<Graph> graph_under(const Program& program, const Plan& plan);
+
+/// The addresses that the runtime will use, for the tensors that can be judged.
+Result<Plan> to_plan(const Program& program, const Layout& layout);
+
+/// Runs the checker on graph_under().
 Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan);
 
 /// The same for what the runtime makes of an offline plan.

@@ -31,13 +31,6 @@ struct Unload {
 };
 using LibraryReference = std::unique_ptr<void, Unload>;
 
-/// Takes over the reference that a Library would keep for ever.
-LibraryReference adopt(const Library& library) {
-  void* const handle = ::dlopen(library.name().c_str(), RTLD_NOW | RTLD_NOLOAD);
-  if (handle != nullptr) ::dlclose(handle);
-  return LibraryReference(handle);
-}
-
 /// Every buffer keeps its back end alive, so the library closes after the last of them.
 class RpcmemBackend final : public HeapBackend {
  public:
@@ -90,7 +83,7 @@ class RpcmemBackend final : public HeapBackend {
 OpenedBackend open_rpcmem(const HeapBackendOptions& options) {
   ARENAPLAN_ASSIGN(const Library library,
                    Library::open(options.path, {"libcdsprpc.so", "libcdsprpc.so.1"}));
-  LibraryReference reference = adopt(library);
+  LibraryReference reference(library.handle());
   RpcmemApi api;
   ARENAPLAN_TRY(library.require("rpcmem_alloc", api.alloc));
   ARENAPLAN_TRY(library.require("rpcmem_to_fd", api.to_fd));

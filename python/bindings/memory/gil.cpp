@@ -1,0 +1,59 @@
+#include "bindings/memory/gil.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+namespace arenaplan::python {
+namespace {
+
+// Asking Py_IsInitialized() is not enough: the interpreter could end between the answer and the
+// taking of the GIL. So exit first turns new deleters away, and then waits for those under way.
+std::atomic<bool> is_ending = false;
+std::atomic<int> deleters_under_way = 0;
+
+void turn_deleters_away() {
+  is_ending = true;
+  const GilReleased released;
+  while (deleters_under_way > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+void destroy_or_leak(const std::shared_ptr<const void>* object) {
+  ++deleters_under_way;
+  if (!is_ending && Py_IsInitialized() != 0) {
+    const PyGILState_STATE gil = PyGILState_Ensure();
+    {
+      const nb::error_scope pending;
+      delete object;
+    }
+    PyGILState_Release(gil);
+  }
+  --deleters_under_way;
+}
+
+}  // namespace
+
+GilReleased::~GilReleased() {
+  try {
+    PyEval_RestoreThread(thread_);
+  } catch (...) {
+    // Python before 3.14 ends a daemon thread here by unwinding it, which no destructor survives.
+    // Later versions park the thread, as this does.
+    while (true) ::pause();
+  }
+}
+
+std::shared_ptr<const void> destroyed_under_gil(std::shared_ptr<const void> object) {
+  return {new std::shared_ptr<const void>(std::move(object)), destroy_or_leak};
+}
+
+void watch_for_interpreter_exit() {
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(turn_deleters_away));
+  // A child has none of the threads that were counted.
+  ::pthread_atfork(nullptr, nullptr, [] { deleters_under_way = 0; });
+}
+
+}  // namespace arenaplan::python

@@ -1,0 +1,68 @@
+#pragma once
+
+// What the bindings of tensors, programs, pools and heaps share. All of it needs the GIL.
+
+#include <memory>
+#include <utility>
+
+#include "arenaplan/memory/registry.h"
+#include "arenaplan/memory/tensor.h"
+#include "bindings/common.h"
+#include "bindings/memory/gil.h"
+#include "core/text.h"
+
+namespace arenaplan::python {
+
+/// What a Python object with close() holds. A call takes a reference of its own before it lets go
+/// of the GIL, so another thread may close the object meanwhile.
+template <class T>
+class Closable {
+ public:
+  Closable(T value, const char* noun)
+      : value_(std::make_shared<T>(std::move(value))), noun_(noun) {}
+
+  bool is_closed() const { return value_ == nullptr; }
+  std::shared_ptr<T> get() const {
+    if (is_closed()) raise_error(invalid("the {} is closed", noun_));
+    return value_;
+  }
+  void close() {
+    std::shared_ptr<T> last = std::move(value_);
+    const GilReleased released;
+    last.reset();
+  }
+
+ private:
+  std::shared_ptr<T> value_;
+  const char* noun_;
+};
+
+/// Gives a class with a Closable's members `close()`, `closed` and `with`.
+template <class T>
+void def_closing(nb::class_<T>& type, const char* close_doc) {
+  using namespace nb::literals;
+  type.def("close", [](T& self) { self.close(); }, close_doc)
+      .def_prop_ro(
+          "closed", [](const T& self) { return self.is_closed(); },
+          "Whether close() has been called.")
+      .def(
+          "__enter__",
+          [](T& self) {
+            self.get();
+            return &self;
+          },
+          nb::rv_policy::reference)
+      .def("__exit__", [](T& self, const nb::args& /*exception*/) { self.close(); });
+}
+
+/// Every device, with `shared` on a memfd heap of its own. It is never destroyed, since an export
+/// may outlive the interpreter. Any thread may call this, with or without the GIL.
+const DeviceRegistry& default_devices();
+
+void bind_tensor(nb::module_& module);
+void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_heap(nb::module_& module);
+void bind_program(nb::module_& module);
+void bind_pool(nb::module_& module);
+
+}  // namespace arenaplan::python
