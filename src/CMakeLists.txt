@@ -16,7 +16,7 @@ if(ARENAPLAN_RUNTIME_ONLY)
 endif()
 
 arenaplan_layer(formats USES check HEADER_LIBRARIES nlohmann_json::nlohmann_json)
-arenaplan_layer(report USES planner check HEADER_LIBRARIES nlohmann_json::nlohmann_json)
+arenaplan_layer(report USES planner check)
 add_subdirectory(engines/tflite_micro)
 arenaplan_layer(jobs USES formats report runtime share tflite_micro)
 if(ARENAPLAN_DLPACK)

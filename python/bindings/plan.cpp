@@ -6,6 +6,7 @@
 
 #include "arenaplan/formats/plan_json.h"
 #include "bindings/common.h"
+#include "bindings/gil.h"
 #include "core/text.h"
 #include "jobs/save.h"
 
@@ -104,7 +105,7 @@ void save(const PyPlan& plan, nb::handle path, const nb::args& more) {
   std::vector<std::string> paths{to_path(path)};
   for (const nb::handle other : more) paths.push_back(to_path(other));
   unwrap([&] {
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     return jobs::save(plan.outcome, paths);
   }());
 }

@@ -10,6 +10,7 @@
 
 #include "arenaplan/formats/graph_json.h"
 #include "bindings/common.h"
+#include "bindings/gil.h"
 #include "bindings/interrupt.h"
 #include "cli/capacity.h"
 #include "core/try.h"
@@ -38,7 +39,7 @@ struct Source {
 
 template <class Work>
 auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
+  const GilReleased released;
   return work();
 }
 

@@ -2,14 +2,12 @@
 
 #include "arenaplan/share/device.h"
 #include "cli/commands.h"
+#include "core/json_writer.h"
 #include "core/text.h"
 #include "core/try.h"
-#include "report/json_text.h"
 
 namespace arenaplan::cli {
 namespace {
-
-using report::Json;
 
 std::string to_text(const std::vector<BackendStatus>& backends,
                     const std::vector<HeapBackendStatus>& heaps) {
@@ -31,24 +29,24 @@ std::string to_text(const std::vector<BackendStatus>& backends,
 
 std::string to_json(const std::vector<BackendStatus>& backends,
                     const std::vector<HeapBackendStatus>& heaps) {
-  Json list = Json::array();
+  JsonWriter json;
+  json.object().key("backends").list();
   for (const BackendStatus& backend : backends) {
-    Json devices = Json::array();
+    json.object().key("type").string(backend.type);
+    json.key("available").boolean(!backend.devices.empty()).key("devices").list();
     for (const auto& [device, description] : backend.devices) {
-      devices.push_back({{"device", to_string(device)}, {"description", description}});
+      json.object().key("device").string(to_string(device));
+      json.key("description").string(description).close();
     }
-    list.push_back({{"type", backend.type},
-                    {"available", !backend.devices.empty()},
-                    {"devices", std::move(devices)},
-                    {"missing", backend.devices.empty() ? Json(backend.missing) : Json(nullptr)}});
+    json.close().key("missing");
+    (backend.devices.empty() ? json.string(backend.missing) : json.null()).close();
   }
-  Json heap_list = Json::array();
+  json.close().key("heap_backends").list();
   for (const HeapBackendStatus& heap : heaps) {
-    heap_list.push_back({{"name", heap.name},
-                         {"available", heap.missing.empty()},
-                         {"missing", heap.missing.empty() ? Json(nullptr) : Json(heap.missing)}});
+    json.object().key("name").string(heap.name).key("available").boolean(heap.missing.empty());
+    json.key("missing").string_or_null(heap.missing).close();
   }
-  return report::to_line({{"backends", std::move(list)}, {"heap_backends", std::move(heap_list)}});
+  return json.finish();
 }
 
 }  // namespace

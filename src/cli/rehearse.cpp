@@ -7,13 +7,11 @@
 #include "arenaplan/runtime/rehearse.h"
 #include "arenaplan/share/device.h"
 #include "cli/commands.h"
+#include "core/json_writer.h"
 #include "core/try.h"
-#include "report/json_text.h"
 
 namespace arenaplan::cli {
 namespace {
-
-using report::Json;
 
 Result<void> add_map(DeviceRegistry& devices, std::string_view map, std::set<Device>& tags) {
   const std::size_t equals = map.find('=');
@@ -46,31 +44,33 @@ Error with_advice(Error error, const Plan& plan, const DeviceRegistry& devices) 
   return error;
 }
 
-Json name_or_null(const std::string& name) { return name.empty() ? Json(nullptr) : Json(name); }
-
 std::string to_json(const jobs::Candidate& candidate, const Rehearsal& rehearsal) {
-  Json json{{"safe", rehearsal.clean()}, {"modes", Json::array()}, {"corruptions", Json::array()}};
+  JsonWriter json;
+  json.object().key("safe").boolean(rehearsal.clean()).key("modes").list();
   for (const RehearsalRuns& mode : rehearsal.modes) {
-    json["modes"].push_back({{"mode", to_string(mode.mode)},
-                             {"runs", mode.runs},
-                             {"corrupt_runs", mode.corrupt_runs},
-                             {"schedules_left_out", mode.schedules_left_out}});
+    json.object().key("mode").string(to_string(mode.mode));
+    json.key("runs").number(static_cast<std::int64_t>(mode.runs));
+    json.key("corrupt_runs").number(static_cast<std::int64_t>(mode.corrupt_runs));
+    json.key("schedules_left_out").number(static_cast<std::int64_t>(mode.schedules_left_out));
+    json.close();
   }
+  json.close().key("corruptions").list();
   for (const Corruption& corruption : rehearsal.corruptions) {
-    json["corruptions"].push_back({{"mode", to_string(corruption.mode)},
-                                   {"method", corruption.method},
-                                   {"tensor", name_or_null(corruption.tensor)},
-                                   {"through", name_or_null(corruption.through)},
-                                   {"offset", corruption.offset},
-                                   {"reader", name_or_null(corruption.reader)},
-                                   {"stream", name_or_null(corruption.stream)},
-                                   {"writer", name_or_null(corruption.writer)},
-                                   {"written", name_or_null(corruption.written)},
-                                   {"released", corruption.released},
-                                   {"message", corruption.message}});
+    json.object().key("mode").string(to_string(corruption.mode));
+    json.key("method").string(corruption.method);
+    json.key("tensor").string_or_null(corruption.tensor);
+    json.key("through").string_or_null(corruption.through);
+    json.key("offset").number(corruption.offset);
+    json.key("reader").string_or_null(corruption.reader);
+    json.key("stream").string_or_null(corruption.stream);
+    json.key("writer").string_or_null(corruption.writer);
+    json.key("written").string_or_null(corruption.written);
+    json.key("released").boolean(corruption.released);
+    json.key("message").string(corruption.message).close();
   }
-  if (!candidate.notes.empty()) json["notes"] = candidate.notes;
-  return report::to_line(json);
+  json.close();
+  if (!candidate.notes.empty()) json.key("notes").strings(candidate.notes);
+  return json.finish();
 }
 
 std::string to_text(const jobs::Candidate& candidate, const Rehearsal& rehearsal) {
@@ -105,10 +105,10 @@ Result<Exit> run_rehearse(const Arguments& arguments) {
   if (!rehearsal && rehearsal.error().code == ErrorCode::unsafe) {
     const std::string& cause = rehearsal.error().message;
     if (arguments.json) {
-      std::cout << report::to_line({{"safe", false},
-                                    {"modes", Json::array()},
-                                    {"corruptions", Json::array()},
-                                    {"cannot_run", cause}});
+      JsonWriter json;
+      json.object().key("safe").boolean(false).key("modes").list().close();
+      json.key("corruptions").list().close().key("cannot_run").string(cause);
+      std::cout << json.finish();
     }
     std::cerr << "error: " << cause << '\n';
     return Exit::refused;

@@ -9,6 +9,8 @@
 #include <numeric>
 #include <vector>
 
+#include "core/encoding.h"
+
 namespace arenaplan {
 namespace {
 
@@ -16,21 +18,8 @@ constexpr std::size_t longest_name = 400;
 
 /// The length of the character at the front of `rest`, or 0 if it is broken or is a control.
 std::size_t printable_length(std::string_view rest) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(rest[i]); };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
-  if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
-  const std::size_t length = byte(0) < 0xe0 ? 2 : (byte(0) < 0xf0 ? 3 : 4);
-  if (rest.size() < length) return 0;
-
-  char32_t code = byte(0) & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte(i) & 0x3fU);
-  }
-  const char32_t least = length == 2 ? 0xa0 : (length == 3 ? 0x800 : 0x10000);
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  const bool turns_text = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return code < least || code > 0x10ffff || surrogate || turns_text ? 0 : length;
+  const Character character = front_character(rest);
+  return character.is_printable() ? character.length : 0;
 }
 
 bool same_letter(char a, char b) {

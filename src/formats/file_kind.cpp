@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "arenaplan/formats/files.h"
-#include "formats/encoding.h"
+#include "core/encoding.h"
 
 namespace arenaplan {
 namespace {

@@ -1,7 +1,7 @@
 #include "arenaplan/formats/graph_json.h"
+#include "core/json_writer.h"
 #include "core/try.h"
 #include "formats/graph_keys.h"
-#include "formats/json_writer.h"
 
 namespace arenaplan {
 namespace {

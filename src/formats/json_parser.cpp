@@ -4,8 +4,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "core/encoding.h"
 #include "core/text.h"
-#include "formats/encoding.h"
 #include "formats/json_reader.h"
 
 namespace arenaplan {

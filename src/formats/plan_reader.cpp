@@ -1,8 +1,8 @@
 #include <numeric>
 
 #include "arenaplan/formats/plan_json.h"
+#include "core/encoding.h"
 #include "core/text.h"
-#include "formats/encoding.h"
 #include "formats/json_reader.h"
 #include "formats/table_plan.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "arenaplan/formats/plan_json.h"
-#include "formats/json_writer.h"
+#include "core/json_writer.h"
 #include "formats/table_plan.h"
 
 namespace arenaplan {

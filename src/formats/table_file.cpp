@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/encoding.h"
 #include "core/text.h"
 #include "core/try.h"
-#include "formats/encoding.h"
 #include "formats/numbers.h"
 
 namespace arenaplan {

@@ -1,48 +1,51 @@
 #include "arenaplan/report/summary.h"
-#include "report/json_text.h"
+#include "core/json_writer.h"
 
 namespace arenaplan {
 namespace {
 
-using report::Json;
-using report::value_or_null;
-
-Json arena_json(const ArenaSummary& arena) {
-  Json json{{"device", to_string(arena.device)}, {"bytes", arena.bytes}};
+void write_arena(JsonWriter& json, const ArenaSummary& arena) {
+  json.object().key("device").string(to_string(arena.device)).key("bytes").number(arena.bytes);
   if (arena.lower_bound) {
-    json["lower_bound"] = *arena.lower_bound;
-    json["baseline_bytes"] = value_or_null(arena.baseline_bytes);
-    json["optimal"] = arena.optimal();
+    json.key("lower_bound").number(*arena.lower_bound).key("baseline_bytes");
+    arena.baseline_bytes ? json.number(*arena.baseline_bytes) : json.null();
+    json.key("optimal").boolean(arena.optimal());
   }
   if (arena.capacity) {
-    json["capacity"] = *arena.capacity;
-    json["fits"] = arena.fits();
+    json.key("capacity").number(*arena.capacity).key("fits").boolean(arena.fits());
   }
-  return json;
+  json.close();
 }
 
-Json violation_json(const Violation& violation) {
-  return {{"kind", to_string(violation.kind)},
-          {"method", violation.method},
-          {"tensors", violation.tensors},
-          {"ops", violation.ops},
-          {"message", violation.message}};
+void write_violation(JsonWriter& json, const Violation& violation) {
+  json.object().key("kind").string(to_string(violation.kind));
+  json.key("method").string(violation.method);
+  json.key("tensors").strings(violation.tensors).key("ops").strings(violation.ops);
+  json.key("message").string(violation.message).close();
 }
 
 }  // namespace
 
 std::string to_json(const Summary& summary) {
-  Json json{{"arenas", Json::array()}, {"safe", value_or_null(summary.safe())}};
-  for (const ArenaSummary& arena : summary.arenas) json["arenas"].push_back(arena_json(arena));
-  for (const Violation& violation : summary.violations) {
-    json["violations"].push_back(violation_json(violation));
+  JsonWriter json;
+  json.object().key("arenas").list();
+  for (const ArenaSummary& arena : summary.arenas) write_arena(json, arena);
+  json.close().key("safe");
+  const std::optional<bool> safe = summary.safe();
+  safe ? json.boolean(*safe) : json.null();
+  if (!summary.violations.empty()) {
+    json.key("violations").list();
+    for (const Violation& violation : summary.violations) write_violation(json, violation);
+    json.close();
   }
-  if (summary.reordered) json["reordered"] = true;
-  if (!summary.unproved.empty()) json["unproved"] = summary.unproved;
-  if (!summary.notes.empty()) json["notes"] = summary.notes;
-  return report::to_line(json);
+  if (summary.reordered) json.key("reordered").boolean(true);
+  if (!summary.unproved.empty()) json.key("unproved").strings(summary.unproved);
+  if (!summary.notes.empty()) json.key("notes").strings(summary.notes);
+  return json.finish();
 }
 
-std::string to_json(const Error& error) { return report::to_line({{"error", error.message}}); }
+std::string to_json(const Error& error) {
+  return JsonWriter().object().key("error").string(error.message).finish();
+}
 
 }  // namespace arenaplan

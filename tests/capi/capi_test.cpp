@@ -143,7 +143,7 @@ TEST_F(CApi, AModelIsPlannedSavedAndCheckedAgain) {
   arenaplan_arena_info planned{};
   ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &planned)));
   EXPECT_LT(planned.bytes, planned.baseline_bytes);
-  EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {R"("safe":true)"}));
+  EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {R"("safe": true)"}));
   ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
 
   ASSERT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, plan.out())));

@@ -58,4 +58,5 @@ def test_legacy_capsules_pass_both_ways():
 
 def test_torch_gets_a_copy_of_an_opencl_tensor_on_the_cpu():
     tensor = arenaplan.from_dlpack(torch.arange(4), device="opencl:0")
-    assert torch.from_dlpack(tensor, device="cpu").tolist() == [0, 1, 2, 3]
+    # Given device="cpu", PyTorch would move the tensor itself, and it knows no OpenCL.
+    assert torch.from_dlpack(tensor.__dlpack__(dl_device=(1, 0))).tolist() == [0, 1, 2, 3]

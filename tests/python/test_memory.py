@@ -22,7 +22,8 @@ def plan_on(tmp_path):
             {"name": "y", "role": "output", **floats},
             {"name": "row", "bytes": 16, "device": device},
         ]
-        ops = [{"name": "add", "inputs": ["x", "cache"], "outputs": ["y", "row"], "scratch": 96}]
+        ops = [{"name": "add", "inputs": ["x", "cache"], "outputs": ["y", "row"]}]
+        ops[0]["scratch_bytes"] = 96
         methods = [{"name": "forward", "tensors": tensors, "ops": ops}]
         path = tmp_path / "graph.json"
         path.write_text(json.dumps({"arenaplan_graph": 1, "methods": methods}))

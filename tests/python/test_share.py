@@ -116,7 +116,7 @@ def test_rpcmem_allocates_through_the_library_that_it_is_given(command):
 def test_wrap_maps_part_of_a_sealed_memfd_and_leaves_the_fd_to_the_caller(heap):
     with open(os.memfd_create("wrapped", os.MFD_ALLOW_SEALING), "r+b", buffering=0) as file:
         file.write(b"0123456789")
-        with pytest.raises(arenaplan.Error, match="seal"):
+        with pytest.raises(arenaplan.Error, match="F_SEAL_SHRINK"):
             heap.wrap(file)
         fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         buffer = heap.wrap(file.fileno(), offset=2, nbytes=3, read_only=True)

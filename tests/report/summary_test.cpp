@@ -8,9 +8,10 @@ namespace {
 Summary planned() { return {.title = "model", .arenas = {{Device{}, 55296, 55296, 73728}}}; }
 
 TEST(Summary, TheJsonOfAPlanIsTheDocumentedObject) {
-  EXPECT_EQ(to_json(planned()), R"({"arenas":[{"device":"cpu","bytes":55296,"lower_bound":55296,)"
-                                R"("baseline_bytes":73728,"optimal":true}],"safe":true})"
-                                "\n");
+  EXPECT_EQ(to_json(planned()),
+            R"({"arenas": [{"device": "cpu", "bytes": 55296, "lower_bound": 55296, )"
+            R"("baseline_bytes": 73728, "optimal": true}], "safe": true})"
+            "\n");
 }
 
 TEST(Summary, TheTextHasBeforeAfterTheBoundAndTheVerdict) {
@@ -27,13 +28,13 @@ TEST(Summary, APlanOneByteAboveItsBoundIsNotCalledOptimal) {
   Summary summary = planned();
   ++summary.arenas[0].bytes;
   EXPECT_TRUE(mentions(to_text(summary), {"under 0.1% above"}));
-  EXPECT_TRUE(mentions(to_json(summary), {R"("optimal":false)"}));
+  EXPECT_TRUE(mentions(to_json(summary), {R"("optimal": false)"}));
 }
 
 TEST(Summary, WhatIsUnprovedIsNeitherSafeNorUnsafe) {
   Summary summary = planned();
   summary.unproved = {"the delegate's memory"};
-  EXPECT_TRUE(mentions(to_json(summary), {R"("safe":null)", "the delegate's memory"}));
+  EXPECT_TRUE(mentions(to_json(summary), {R"("safe": null)", "the delegate's memory"}));
   EXPECT_FALSE(mentions(to_text(summary), {"proved safe"}));
   summary.violations.emplace_back();
   EXPECT_EQ(summary.safe(), false);
@@ -48,8 +49,9 @@ TEST(Summary, AMisfitSaysWhetherAnyPlacementCouldFit) {
   EXPECT_EQ(errors_to_text(summary), "");
 }
 
-TEST(Summary, BrokenUtf8StillGivesJson) {
-  EXPECT_EQ(to_json(Error{ErrorCode::io, "a\xff"}), "{\"error\":\"a\\ufffd\"}\n");
+TEST(Summary, BrokenUtf8AndControlsStillGiveHarmlessJson) {
+  EXPECT_EQ(to_json(Error{ErrorCode::io, "a\xff\x1b\xc2\x9b"}),
+            "{\"error\": \"aÿ\\u001b\\u009b\"}\n");
 }
 
 }  // namespace

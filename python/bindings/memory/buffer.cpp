@@ -72,7 +72,9 @@ std::string describe(const PyBuffer& buffer) {
 void def_properties(nb::class_<PyBuffer>& type) {
   type.def_prop_ro(
           "address",
-          [](const PyBuffer& self) { return reinterpret_cast<std::uintptr_t>(self.info().address); },
+          [](const PyBuffer& self) {
+            return reinterpret_cast<std::uintptr_t>(self.info().address);
+          },
           "Where it is mapped in this process, or was.")
       .def_prop_ro(
           "nbytes", [](const PyBuffer& self) { return self.info().bytes; }, "Its size.")

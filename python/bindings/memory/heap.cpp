@@ -20,12 +20,6 @@ class FileLike : public nb::object {
   NB_OBJECT_DEFAULT(FileLike, nb::object, "int | typing.IO[bytes]", is_anything)
 };
 
-std::string to_path(nb::handle path) {
-  PyObject* encoded = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0) throw nb::python_error();
-  return nb::steal<nb::bytes>(encoded).c_str();
-}
-
 void open_heap(PyHeap* self, const std::string& backend, const std::optional<PathLike>& library,
                bool large_allocations) {
   const HeapBackendOptions options{library ? to_path(*library) : "", large_allocations};
@@ -106,9 +100,10 @@ void bind_heap(nb::module_& module) {
       .def("allocate", allocate, "nbytes"_a, "alignment"_a = 64, nb::kw_only(), "whole"_a = false,
            "A new buffer, whose content is unspecified.\n\n"
            "Small ones share an fd. A `whole` one has its own, and so can be sent.")
-      .def("wrap", wrap, "fd"_a, nb::kw_only(), "offset"_a = 0, "nbytes"_a = nb::none(),
-           "read_only"_a = false,
-           "Maps a dma-buf, or a memfd that is sealed against shrinking. The fd stays the caller's.")
+      .def(
+          "wrap", wrap, "fd"_a, nb::kw_only(), "offset"_a = 0, "nbytes"_a = nb::none(),
+          "read_only"_a = false,
+          "Maps a dma-buf, or a memfd that is sealed against shrinking. The fd stays the caller's.")
       .def("find", find, "address"_a,
            "The buffer that holds `address`, or None. It is the same object while that lives.")
       .def("receive", receive, "socket"_a, nb::kw_only(), "read_only"_a = false,

@@ -27,7 +27,6 @@ const DeviceRegistry& default_devices() {
 }
 
 void bind_memory(nb::module_& module) {
-  watch_for_interpreter_exit();
   bind_tensor(module);
   bind_heap(module);
   bind_program(module);

@@ -8,7 +8,7 @@
 #include "arenaplan/memory/registry.h"
 #include "arenaplan/memory/tensor.h"
 #include "bindings/common.h"
-#include "bindings/memory/gil.h"
+#include "bindings/gil.h"
 #include "core/text.h"
 
 namespace arenaplan::python {
@@ -41,7 +41,8 @@ class Closable {
 template <class T>
 void def_closing(nb::class_<T>& type, const char* close_doc) {
   using namespace nb::literals;
-  type.def("close", [](T& self) { self.close(); }, close_doc)
+  type.def(
+          "close", [](T& self) { self.close(); }, close_doc)
       .def_prop_ro(
           "closed", [](const T& self) { return self.is_closed(); },
           "Whether close() has been called.")

@@ -19,8 +19,9 @@ struct PyPool : Closable<Pool> {
   std::string device;
 };
 
-void open_pool(PyPool* self, const std::string& device_name, const std::optional<IntegerLike>& limit,
-               const IntegerLike& chunk_bytes, const PyHeap* heap) {
+void open_pool(PyPool* self, const std::string& device_name,
+               const std::optional<IntegerLike>& limit, const IntegerLike& chunk_bytes,
+               const PyHeap* heap) {
   const Device device = to_device(device_name);
   const PoolOptions options{limit ? to_integer(*limit, "the limit") : max_bytes,
                             to_integer(chunk_bytes, "the chunk size")};

@@ -11,7 +11,7 @@
 #include <cmath>
 #include <limits>
 
-#include "bindings/memory/gil.h"
+#include "bindings/gil.h"
 #include "core/text.h"
 #include "share/message.h"
 
@@ -91,7 +91,8 @@ int wait_for(const SocketLike& socket, Transfer transfer) {
   double left = timeout;
   while (!becomes_ready(fd, transfer, std::min(left, longest_poll_seconds))) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    left = timeout - std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    left =
+        timeout - std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (left <= 0) give_up(timeout);
     // If another thread has closed the socket, its number may be some other file's by now.
     to_fd(socket);

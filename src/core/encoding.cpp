@@ -1,4 +1,4 @@
-#include "formats/encoding.h"
+#include "core/encoding.h"
 
 #include <algorithm>
 #include <optional>
@@ -80,27 +80,11 @@ Result<void> convert(std::string_view content, WideEncoding encoding, std::strin
   return {};
 }
 
-/// The length of the UTF-8 character at the front of `rest`, or 0 if there is none.
-std::size_t character_length(std::string_view rest) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(rest[i]); };
-  if (byte(0) < 0x80) return 1;
-  if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
-  const std::size_t length = byte(0) < 0xe0 ? 2 : (byte(0) < 0xf0 ? 3 : 4);
-  if (rest.size() < length) return 0;
-  char32_t code = byte(0) & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte(i) & 0x3fU);
-  }
-  const char32_t least = length == 2 ? 0x80 : (length == 3 ? 0x800 : 0x10000);
-  return code < least || code > 0x10ffff || is_surrogate(code) ? 0 : length;
-}
-
 std::size_t valid_prefix(std::string_view bytes) {
   std::size_t at = 0;
   while (at < bytes.size()) {
     const bool ascii = static_cast<unsigned char>(bytes[at]) < 0x80;
-    const std::size_t length = ascii ? 1 : character_length(bytes.substr(at));
+    const std::size_t length = ascii ? 1 : front_character(bytes.substr(at)).length;
     if (length == 0) break;
     at += length;
   }
@@ -114,6 +98,22 @@ char32_t from_windows_1252(unsigned char byte) {
 }
 
 }  // namespace
+
+Character front_character(std::string_view rest) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(rest[i]); };
+  if (byte(0) < 0x80) return {byte(0), 1};
+  if (byte(0) < 0xc2 || byte(0) > 0xf4) return {};
+  const std::size_t length = byte(0) < 0xe0 ? 2 : (byte(0) < 0xf0 ? 3 : 4);
+  if (rest.size() < length) return {};
+  char32_t code = byte(0) & (0x7fU >> length);
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xc0) != 0x80) return {};
+    code = code << 6 | (byte(i) & 0x3fU);
+  }
+  const char32_t least = length == 2 ? 0x80 : (length == 3 ? 0x800 : 0x10000);
+  if (code < least || code > 0x10ffff || is_surrogate(code)) return {};
+  return {code, length};
+}
 
 bool is_wide_text(std::string_view content) { return wide_encoding(content).has_value(); }
 

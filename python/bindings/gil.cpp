@@ -1,4 +1,4 @@
-#include "bindings/memory/gil.h"
+#include "bindings/gil.h"
 
 #include <pthread.h>
 #include <unistd.h>

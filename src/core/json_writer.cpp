@@ -1,10 +1,9 @@
-#include "formats/json_writer.h"
+#include "core/json_writer.h"
 
 #include <utility>
 
+#include "core/encoding.h"
 #include "core/text.h"
-#include "formats/encoding.h"
-#include "formats/numbers.h"
 
 namespace arenaplan {
 
@@ -50,13 +49,15 @@ JsonWriter& JsonWriter::string(std::string_view value) {
   start_item();
   out_ += '"';
   std::string storage;
-  for (const char c : repair_utf8(value, storage)) {
-    if (static_cast<unsigned char>(c) < ' ') {
-      out_ += text("\\u{:04x}", static_cast<int>(c));
-      continue;
+  for (std::string_view rest = repair_utf8(value, storage); !rest.empty();) {
+    const Character next = front_character(rest);
+    if (next.code == '"' || next.code == '\\') out_ += '\\';
+    if (next.is_printable()) {
+      out_ += rest.substr(0, next.length);
+    } else {
+      out_ += text("\\u{:04x}", static_cast<unsigned>(next.code));
     }
-    if (c == '"' || c == '\\') out_ += '\\';
-    out_ += c;
+    rest.remove_prefix(next.length);
   }
   out_ += '"';
   return *this;
@@ -64,7 +65,7 @@ JsonWriter& JsonWriter::string(std::string_view value) {
 
 JsonWriter& JsonWriter::number(std::int64_t value) {
   start_item();
-  append_number(out_, value);
+  out_ += std::to_string(value);
   return *this;
 }
 
@@ -72,6 +73,18 @@ JsonWriter& JsonWriter::boolean(bool value) {
   start_item();
   out_ += value ? "true" : "false";
   return *this;
+}
+
+JsonWriter& JsonWriter::null() {
+  start_item();
+  out_ += "null";
+  return *this;
+}
+
+JsonWriter& JsonWriter::strings(std::span<const std::string> values) {
+  list();
+  for (const std::string& value : values) string(value);
+  return close();
 }
 
 std::string JsonWriter::finish() {

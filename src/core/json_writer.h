@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,10 +18,16 @@ class JsonWriter {
   JsonWriter& close();
 
   JsonWriter& key(std::string_view name);
-  /// Bytes that are not UTF-8 go through repair_utf8(), since JSON cannot hold them.
+  /// Bytes that are not UTF-8 go through repair_utf8(), since JSON cannot hold them. What a
+  /// terminal would obey is escaped.
   JsonWriter& string(std::string_view value);
   JsonWriter& number(std::int64_t value);
   JsonWriter& boolean(bool value);
+  JsonWriter& null();
+  JsonWriter& strings(std::span<const std::string> values);
+  JsonWriter& string_or_null(std::string_view value) {
+    return value.empty() ? null() : string(value);
+  }
 
   /// A list of the names of `items`, by their ids.
   template <class Item>
