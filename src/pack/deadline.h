@@ -1,12 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <cstddef>
+#include <functional>
 
 #include "arenaplan/pack/pack.h"
 
 namespace arenaplan::packing {
 
-/// The caller's time limit and wish to stop. Once it has passed, it stays so.
+/// The caller's time limit and wish to stop. Once it has passed, it stays so. One thread uses it.
 class Deadline {
  public:
   /// One that never passes, for work that must be finished.
@@ -14,25 +17,46 @@ class Deadline {
   /// `effort` must outlive this.
   explicit Deadline(const Effort& effort) : effort_(&effort) {}
 
-  bool passed() {
-    if (passed_ || effort_ == nullptr) return passed_;
-    passed_ = (effort_->time_limit && seconds() >= *effort_->time_limit) ||
-              (effort_->should_stop && effort_->should_stop());
-    return passed_;
-  }
-
+  bool passed();
   /// For inner loops: really looks only now and then.
   bool passed_lately() { return ++polls_ % 256 == 0 ? passed() : passed_; }
+
+  /// Whether the caller gave a time to fill, rather than left the work at its fixed amount.
+  bool is_timed() const { return effort_ != nullptr && effort_->time_limit; }
+  /// How many tasks can run at once. No result may depend on it unless is_timed().
+  std::size_t threads() const;
+
+  /// Tells the caller of the best layout of the whole problem. Within a task it does nothing.
+  void report(Bytes bytes, Bytes lower_bound) const;
+
+  /// Runs task(0) to task(count − 1) on up to threads() threads, each with a deadline of its own.
+  /// A task that returns true makes the later ones needless: they are cut short or never started.
+  /// Returns how many tasks, from the first, have results that count, which is the same for any
+  /// number of threads. Tasks that a task starts run one after another.
+  std::size_t run_tasks(std::size_t count, const std::function<bool(std::size_t, Deadline&)>& task);
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Shared by the tasks of one run_tasks().
+  struct Team {
+    std::atomic<std::size_t> next = 0;
+    std::atomic<std::size_t> needed;
+    std::atomic<bool> stopped = false;
+  };
+
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  bool look();
 
   const Effort* effort_ = nullptr;
   Clock::time_point start_ = Clock::now();
   unsigned polls_ = 0;
   bool passed_ = false;
+
+  // Only for a task.
+  Team* team_ = nullptr;
+  std::size_t index_ = 0;
+  Deadline* parent_ = nullptr;  ///< Set on the parent's own thread, which alone may poll it.
 };
 
 }  // namespace arenaplan::packing

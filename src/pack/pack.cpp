@@ -9,6 +9,7 @@
 #include "pack/layout.h"
 #include "pack/search.h"
 #include "pack/tidy.h"
+#include "pack/tighten.h"
 
 namespace arenaplan {
 namespace {
@@ -49,21 +50,27 @@ Result<Packing> pack(const Problem& problem, const PackOptions& options) {
 
   // Permits steer the search, and must never steer it to more than it would find without them.
   if (!tidied.permits.empty() && layout.bytes > std::max(bound, enough) && !deadline.passed()) {
-    tidied.permits.clear();
+    std::vector<Permit> permits = std::exchange(tidied.permits, {});
     const Bytes plain_bound = std::max(least, packing::find_lower_bound(tidied, deadline));
     if (layout.bytes > plain_bound && !deadline.passed()) {
       layout.keep_better(find_layout(tidied, std::max(plain_bound, enough), deadline));
     }
+    tidied.permits = std::move(permits);
   }
+  deadline.report(layout.bytes, bound);
 
-  Packing result{.bytes = std::max(least, layout.bytes), .lower_bound = bound};
+  packing::Bracket bracket{std::move(layout), bound};
+  packing::tighten(tidied, bracket, enough, deadline);
+  layout = std::move(bracket.layout);
+
+  Packing result{.bytes = std::max(least, layout.bytes), .lower_bound = bracket.bound};
   result.offsets.reserve(problem.buffers.size());
   for (const Buffer& buffer : problem.buffers) {
     result.offsets.push_back(buffer.pinned_offset.value_or(0));
   }
   for (BufferId id = 0; id < origins.size(); ++id) result.offsets[origins[id]] = layout.offsets[id];
   // Pins that collide take less room than any safe layout could.
-  if (packing::has_pins(problem)) result.lower_bound = std::min(bound, result.bytes);
+  if (packing::has_pins(problem)) result.lower_bound = std::min(bracket.bound, result.bytes);
   return result;
 }
 

@@ -10,6 +10,7 @@
 #include "pack/lanes.h"
 #include "pack/repair.h"
 #include "pack/skyline.h"
+#include "pack/valleys/search.h"
 
 namespace arenaplan::packing {
 namespace {
@@ -19,6 +20,8 @@ constexpr std::size_t max_pairs = 1'000'000;
 constexpr std::size_t skyline_allowance = 1'500'000;
 
 constexpr std::size_t always_fuse_up_to = 10'000;
+constexpr std::size_t max_valley_buffers = 5'000;
+constexpr Work valley_work_per_buffer = 100'000;
 constexpr int repair_attempts = 8;
 
 /// The work for one attempt: many sweeps over a small problem, a few over a long one.
@@ -82,6 +85,14 @@ class Search {
     }
   }
 
+  void try_valleys() {
+    if (done() || problem_.buffers.size() > max_valley_buffers) return;
+    if (const std::optional<Puzzle> puzzle = Puzzle::pose(problem_)) {
+      const Work work = valley_work_per_buffer * static_cast<Work>(problem_.buffers.size());
+      best_.keep_better(search_valleys(*puzzle, {goal_, work}, deadline_).layout);
+    }
+  }
+
   void try_first_fit() {
     if (done()) return;
     clashes_ = Clashes::find(problem_, max_pairs);
@@ -139,12 +150,14 @@ Layout search(const Problem& problem, Bytes goal, double share, Deadline& deadli
     whole.try_boxes(*chains, [](Search& boxes) {
       boxes.try_skylines();
       boxes.try_fused();
+      boxes.try_valleys();
       boxes.try_first_fit();
       boxes.try_repair();
     });
   } else {
     whole.try_skylines();
     whole.try_fused();
+    whole.try_valleys();
   }
   whole.try_loose_chains(exact_boxes);
   whole.try_first_fit();

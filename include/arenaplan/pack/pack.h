@@ -13,12 +13,14 @@ namespace arenaplan {
 /// How long to search. By default a fixed amount of work is done, so that the same input gives the
 /// same result on every run and with any number of threads.
 struct Effort {
-  /// In seconds. The best result so far comes back when they have passed.
+  /// In seconds. The search goes on until they have passed, unless it ends with a proof or a fit.
   std::optional<double> time_limit;
   /// The most threads to use; 0 is one for each core.
   unsigned threads = 0;
   /// Polled often, on the calling thread only. Once it is true, the best result so far comes back.
   std::function<bool()> should_stop;
+  /// Told now and then, on the calling thread, of the best result for the arena being packed.
+  std::function<void(Bytes bytes, Bytes lower_bound)> on_progress;
 };
 
 struct PackOptions {
