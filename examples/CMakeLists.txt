@@ -21,3 +21,8 @@ target_include_directories(static_arena SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_D
 add_executable(plan_in_c plan_in_c.c)
 set_target_properties(plan_in_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_link_libraries(plan_in_c PRIVATE arenaplan::capi)
+
+# firmware/ is a project of its own. Its program is also built here, so that lint can read it.
+arenaplan_plan_model(net MODEL demo/shapes.tflite OUTPUTS net.h)
+add_executable(firmware firmware/main.c)
+target_link_libraries(firmware PRIVATE net)

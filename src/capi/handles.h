@@ -3,6 +3,7 @@
 // What stands behind each opaque handle, and how a C call runs C++.
 
 #include <exception>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -83,7 +84,7 @@ arenaplan_status create(Handle** out, const Work& work) noexcept {
     ARENAPLAN_REQUIRE(out);
     *out = nullptr;
     ARENAPLAN_ASSIGN(Handle made, work());
-    *out = new Handle(std::move(made));
+    *out = std::make_unique<Handle>(std::move(made)).release();
     return {};
   });
 }

@@ -1,11 +1,10 @@
 """Round trips with JAX, on the CPU."""
 
+import arenaplan
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
-import arenaplan
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")

@@ -1,9 +1,8 @@
 """Round trips with PyTorch."""
 
+import arenaplan
 import pytest
 import torch
-
-import arenaplan
 
 DTYPES = [
     *["bool", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"],

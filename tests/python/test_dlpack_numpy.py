@@ -3,10 +3,9 @@
 import gc
 import weakref
 
+import arenaplan
 import numpy as np
 import pytest
-
-import arenaplan
 
 DTYPES = ["bool", "float16", "float32", "float64", "complex64", "complex128"] + [
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)

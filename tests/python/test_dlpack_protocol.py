@@ -6,6 +6,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import arenaplan
 import pytest
 from dlpack_by_hand import (
     IS_COPIED,
@@ -18,8 +19,6 @@ from dlpack_by_hand import (
     name_of,
     take,
 )
-
-import arenaplan
 
 both_structs = pytest.mark.parametrize("kind", [Legacy, Versioned])
 both_versions = pytest.mark.parametrize("version", [None, (1, 0)])
@@ -43,7 +42,13 @@ def run_python(code):
 
 @pytest.mark.parametrize(
     ("version", "kind"),
-    [(None, Legacy), ((0, 8), Legacy), ((1, 0), Versioned), ((1, 99), Versioned), ((2, 0), Versioned)],
+    [
+        (None, Legacy),
+        ((0, 8), Legacy),
+        ((1, 0), Versioned),
+        ((1, 99), Versioned),
+        ((2, 0), Versioned),
+    ],
 )
 def test_max_version_chooses_the_struct(tensor, version, kind):
     capsule = tensor.__dlpack__(max_version=version)

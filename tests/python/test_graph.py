@@ -1,9 +1,8 @@
 import json
 
+import arenaplan
 import numpy as np
 import pytest
-
-import arenaplan
 
 TENSORS = [
     {"name": "flat", "bytes": 32, "view_of": "a", "view_offset": 16},

@@ -6,10 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import arenaplan
 import numpy as np
 import pytest
-
-import arenaplan
 
 
 @pytest.fixture

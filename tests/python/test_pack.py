@@ -1,7 +1,6 @@
+import arenaplan
 import numpy as np
 import pytest
-
-import arenaplan
 
 LOWER, UPPER, SIZE = [0, 1, 2], [2, 3, 4], [100, 50, 100]
 

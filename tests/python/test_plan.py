@@ -5,9 +5,8 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 import arenaplan
+import pytest
 
 TABLE = "id,lower,upper,size\na,0,2,100\nb,1,3,50\nc,2,4,100\n"
 

@@ -12,10 +12,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import arenaplan
 import numpy as np
 import pytest
-
-import arenaplan
 
 
 @pytest.fixture
@@ -83,7 +82,9 @@ def test_use_after_close_is_an_error_and_closing_twice_is_not(heap):
             use()
 
 
-@pytest.mark.parametrize(("size", "alignment"), [(-1, 64), (2**62, 64), (2**64, 64), (8, 3), (8, 0)])
+@pytest.mark.parametrize(
+    ("size", "alignment"), [(-1, 64), (2**62, 64), (2**64, 64), (8, 3), (8, 0)]
+)
 def test_a_bad_size_or_alignment_is_an_error(heap, size, alignment):
     with pytest.raises(arenaplan.Error):
         heap.allocate(size, alignment=alignment)
