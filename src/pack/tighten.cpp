@@ -2,73 +2,137 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "pack/bound.h"
+#include "pack/clashes.h"
 #include "pack/heights.h"
+#include "pack/pairs/search.h"
+#include "pack/tidy.h"
 #include "pack/valleys/search.h"
 
 namespace arenaplan::packing {
 namespace {
 
 constexpr std::size_t max_exact_buffers = 5'000;
+constexpr std::size_t max_pairs = 100'000;
+/// With more clashes than this for each buffer, valleys are always the better search.
+constexpr std::size_t few_clashes_per_buffer = 24;
+
 constexpr Work first_work_per_buffer = 20'000;
+constexpr Work first_work_per_clash = 300;
 constexpr Work allowance_per_buffer = 2'000'000;
+constexpr Work min_allowance = 50'000'000;
 constexpr Work max_allowance = 1'000'000'000;
 /// Fixed, so that the result does not depend on the number of threads.
 constexpr std::size_t questions_per_round = 2;
 
-/// Asks for several capacities in each round, and gives the searches more work whenever a round
-/// has settled nothing.
-class Tightener {
+/// The searches that suit a problem, and which of them gets which question.
+class Searches {
  public:
-  Tightener(const Problem& problem, const Puzzle& puzzle, Bracket& bracket, Bytes enough)
-      : puzzle_(puzzle),
-        heights_(problem),
-        bracket_(bracket),
-        enough_(enough),
-        work_(first_work_per_buffer * static_cast<Work>(problem.buffers.size())),
-        allowance_(std::min(max_allowance,
-                            allowance_per_buffer * static_cast<Work>(problem.buffers.size()))),
-        stride_((bracket.layout.bytes - bracket.bound) / 2) {
-    raise_bound(bracket.bound);
+  explicit Searches(const Problem& problem) : problem_(problem), puzzle_(Puzzle::pose(problem)) {
+    const std::size_t few = std::min(max_pairs, few_clashes_per_buffer / 2 * problem.buffers.size());
+    clashes_ = Clashes::find(problem, valleys_lead() ? few : max_pairs);
   }
 
-  void run(Deadline& deadline) {
-    const std::size_t width =
-        std::max(questions_per_round, deadline.is_timed() ? deadline.threads() : 0);
-    while (bracket_.layout.bytes > goal() && (allowance_ > 0 || deadline.is_timed()) &&
-           !deadline.passed()) {
-      const std::vector<Question> questions = next_questions(width);
-      std::vector<Answer> answers(width);
-      answers.resize(deadline.run_tasks(width, [&](std::size_t index, Deadline& own) {
-        answers[index] = search_valleys(puzzle_, questions[index], own);
-        return answers[index].layout.bytes <= goal();
-      }));
-      take(questions, answers);
-      deadline.report(bracket_.layout.bytes, bracket_.bound);
+  bool any() const { return puzzle_ || clashes_; }
+  bool valleys_lead() const { return puzzle_ && puzzle_->is_exact(); }
+
+  Work first_work() const {
+    return std::max(first_work_per_buffer * static_cast<Work>(problem_.buffers.size()),
+                    first_work_per_clash * static_cast<Work>(clashes_ ? clashes_->size() : 0));
+  }
+
+  Answer ask(const Question& question, const Layout& guide, Deadline& deadline) const {
+    return is_for_valleys(question) ? search_valleys(*puzzle_, question, deadline)
+                                    : search_pairs(problem_, *clashes_, guide, question, deadline);
+  }
+
+  /// Valleys that ended early with nothing have shown that no layout does without permits and gaps.
+  void note(const Question& question, const Answer& answer) {
+    if (is_for_valleys(question) && !answer.layout.exists() && answer.work <= question.work) {
+      too_low_for_valleys_ = std::max(too_low_for_valleys_, question.capacity);
     }
   }
 
  private:
+  /// The search that does not lead gets one question in five, so both kinds of a round in turn.
+  bool is_for_valleys(const Question& question) const {
+    if (!puzzle_ || !clashes_) return puzzle_.has_value();
+    const bool is_for_leader = question.seed % 5 != 4;
+    return question.capacity > too_low_for_valleys_ && is_for_leader == valleys_lead();
+  }
+
+  const Problem& problem_;
+  std::optional<Puzzle> puzzle_;
+  std::optional<Clashes> clashes_;
+  Bytes too_low_for_valleys_ = -1;
+};
+
+/// Asks for several capacities in each round, and gives the searches more work whenever they have
+/// given up.
+class Tightener {
+ public:
+  Tightener(const Problem& problem, Searches& searches, Bracket& bracket, Bytes enough)
+      : problem_(problem),
+        searches_(searches),
+        heights_(problem),
+        bracket_(bracket),
+        enough_(enough),
+        work_(searches.first_work()),
+        allowance_(std::clamp(allowance_per_buffer * static_cast<Work>(problem.buffers.size()),
+                              min_allowance, max_allowance)),
+        // Valleys find by luck, at any moment. Pairs seldom do once they have begun to struggle.
+        patience_(searches.valleys_lead() ? allowance_ : std::max(min_allowance, allowance_ / 3)),
+        stride_((bracket.layout.bytes - bracket.bound) / 2) {}
+
+  void run(Deadline& deadline) {
+    // The bound that was given may be owed to buffers that are not in this problem.
+    if (heights_.at_least(bracket_.bound) > bracket_.bound) {
+      raise_bound(find_lower_bound(problem_, deadline));
+    }
+    const std::size_t width =
+        std::max(questions_per_round, deadline.is_timed() ? deadline.threads() : 0);
+    while (bracket_.layout.bytes > goal() && (work_left() > 0 || deadline.is_timed()) &&
+           !deadline.passed()) {
+      const Work share = work_left() / static_cast<Work>(width) + 1;
+      const std::vector<Question> questions =
+          next_questions(width, deadline.is_timed() ? work_ : std::min(work_, share));
+      std::vector<Answer> answers(width);
+      answers.resize(deadline.run_tasks(width, [&](std::size_t index, Deadline& own) {
+        const Question& question = questions[index];
+        Answer& answer = answers[index];
+        answer = searches_.ask(question, bracket_.layout, own);
+        return answer.layout.bytes <= goal() ||
+               (answer.impossible && heights_.at_least(question.capacity + 1) >= best());
+      }));
+      take(questions, answers);
+      deadline.report(best(), bracket_.bound);
+    }
+  }
+
+ private:
+  Bytes best() const { return bracket_.layout.bytes; }
   Bytes goal() const { return std::max(bracket_.bound, enough_); }
+  Work work_left() const { return std::min(allowance_, patience_ - work_in_vain_); }
 
   void raise_bound(Bytes bytes) {
-    bracket_.bound =
-        std::min(std::max(bracket_.bound, heights_.at_least(bytes)), bracket_.layout.bytes);
+    bracket_.bound = std::max(bracket_.bound, std::min(heights_.at_least(bytes), best()));
   }
 
   /// The first aims at the goal every other round; the rest step down from the best layout.
-  std::vector<Question> next_questions(std::size_t count) {
+  std::vector<Question> next_questions(std::size_t count, Work work) {
     std::vector<Question> questions;
     Bytes stride = stride_;
     for (std::size_t index = 0; index < count; ++index) {
       Bytes capacity = goal();
       if (index > 0 || rounds_ % 2 == 1) {
-        const Bytes below_best = bracket_.layout.bytes - std::max<Bytes>(stride, 1);
+        const Bytes below_best = best() - std::max<Bytes>(stride, 1);
         capacity = std::max(goal(), heights_.at_most(std::max(goal(), below_best)));
         stride /= 2;
       }
-      questions.push_back({capacity, work_, seeds_++});
+      questions.push_back({capacity, work, seeds_++});
     }
     ++rounds_;
     return questions;
@@ -76,39 +140,73 @@ class Tightener {
 
   void take(const std::vector<Question>& questions, std::vector<Answer>& answers) {
     bool is_lower = false;
+    bool gave_up = false;
     for (std::size_t index = 0; index < answers.size(); ++index) {
-      is_lower |= bracket_.layout.keep_better(std::move(answers[index].layout));
-      if (answers[index].impossible) raise_bound(questions[index].capacity + 1);
+      Answer& answer = answers[index];
+      searches_.note(questions[index], answer);
+      const bool is_open = !answer.layout.exists() && !answer.impossible;
       // A question that is answered at once must cost something, or there could be no end of them.
-      allowance_ -= std::max(answers[index].work, work_ / 16);
+      const Work cost = std::max(answer.work, searches_.first_work() / 16);
+      allowance_ -= cost;
+      work_in_vain_ += is_open ? cost : 0;
+      gave_up |= is_open;
+      is_lower |= bracket_.layout.keep_better(std::move(answer.layout));
+      if (answer.impossible) raise_bound(questions[index].capacity + 1);
     }
-    if (!is_lower) {
-      stride_ /= 4;
-      work_ = std::min(work_ + work_ / 4, 1000 * max_allowance);
-    } else {
+    if (is_lower) {
       stride_ += stride_ / 2 + 1;
+      work_in_vain_ = 0;
+    } else {
+      stride_ /= 4;
+      // Pairs lose all that they have learnt with each question, so a few long ones serve better.
+      const Work more = searches_.valleys_lead() ? work_ / 4 : work_;
+      if (gave_up) work_ = std::min(work_ + more, 1000 * max_allowance);
     }
-    stride_ = std::min(stride_, (bracket_.layout.bytes - goal()) / 2);
+    stride_ = std::min(stride_, (best() - goal()) / 2);
   }
 
-  const Puzzle& puzzle_;
+  const Problem& problem_;
+  Searches& searches_;
   Heights heights_;
   Bracket& bracket_;
   Bytes enough_;
   Work work_;  ///< For each question.
   Work allowance_;
-  Bytes stride_;  ///< How far below the best layout to ask.
+  Work patience_;
+  Work work_in_vain_ = 0;  ///< On questions left open since the layout last got lower.
+  Bytes stride_;           ///< How far below the best layout to ask.
   std::uint64_t rounds_ = 0;
   std::uint64_t seeds_ = 1;
 };
+
+/// Also false if there are too many pins to tell.
+bool are_pins_safe(const Problem& problem) {
+  std::vector<BufferId> ids;
+  for (BufferId id = 0; id < problem.buffers.size(); ++id) {
+    if (problem.buffers[id].pinned_offset) ids.push_back(id);
+  }
+  const Problem pins = select(problem, std::move(ids)).problem;
+  const std::optional<Clashes> clashes = Clashes::find(pins, 10 * max_pairs);
+  if (!clashes) return false;
+  for (BufferId id = 0; id < pins.buffers.size(); ++id) {
+    const Bytes offset = *pins.buffers[id].pinned_offset;
+    if (offset % pins.buffers[id].alignment != 0) return false;
+    for (const auto& [other, low, high] : clashes->of(id)) {
+      const Bytes distance = offset - *pins.buffers[other].pinned_offset;
+      if (low <= distance && distance <= high) return false;
+    }
+  }
+  return true;
+}
 
 }  // namespace
 
 void tighten(const Problem& problem, Bracket& bracket, Bytes enough, Deadline& deadline) {
   if (bracket.layout.bytes <= std::max(bracket.bound, enough)) return;
   if (problem.buffers.size() > max_exact_buffers || deadline.passed()) return;
-  if (const std::optional<Puzzle> puzzle = Puzzle::pose(problem)) {
-    Tightener(problem, *puzzle, bracket, enough).run(deadline);
+  if (has_pins(problem) && !are_pins_safe(problem)) return;
+  if (Searches searches(problem); searches.any()) {
+    Tightener(problem, searches, bracket, enough).run(deadline);
   }
 }
 

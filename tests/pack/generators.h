@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "arenaplan/model/problem.h"
+#include "oracle.h"
 
 namespace arenaplan::test {
 
@@ -162,6 +163,66 @@ inline void add_inert_buffers(Dice& dice, Problem& problem) {
     if (!dice.one_in(6)) continue;
     std::copy_n(problem.lower(id).begin(), problem.streams, &problem.uppers[id * problem.streams]);
   }
+}
+
+/// Few slices, each filled to about `height`, so that the load alone is often not enough room.
+inline Problem random_crowd(Dice& dice, int count, Bytes height) {
+  Problem problem;
+  std::vector<Bytes> load(dice.roll(3, 3 + count / 2));
+  const auto slices = static_cast<Time>(load.size());
+  for (int tries = 0; tries < 20 * count && std::cmp_less(problem.buffers.size(), count); ++tries) {
+    const Time lower = dice.roll(0, slices - 1);
+    const Time upper = std::min(slices, lower + dice.roll(1, 3));
+    const Bytes room = height - *std::max_element(load.begin() + lower, load.begin() + upper);
+    if (room == 0) continue;
+    const Bytes size = std::min(room, dice.roll(1, height * 2 / 3));
+    for (Time time = lower; time < upper; ++time) load[time] += size;
+    problem.add(lower, upper, {size});
+  }
+  return problem;
+}
+
+/// Lets each output that is born as an input dies begin some way below it, as a convolution's can.
+inline void add_shifted_permits(Dice& dice, Problem& problem) {
+  for (BufferId output = 0; output < problem.buffers.size(); ++output) {
+    const auto is_into = [&](const Permit& permit) { return permit.output == output; };
+    if (std::any_of(problem.permits.begin(), problem.permits.end(), is_into)) continue;
+    for (BufferId input = 0; input < output; ++input) {
+      if (problem.uppers[input] != problem.lowers[output] + 1 || dice.one_in(8)) continue;
+      const Bytes size = problem.buffers[output].size;
+      const Bytes growth = std::max<Bytes>(0, size - problem.buffers[input].size);
+      problem.permits.push_back({input, output, growth + size / dice.roll(3, 16), true});
+    }
+  }
+}
+
+/// Pins some buffers, each where it is clear of the others that are pinned.
+inline void add_pins(Dice& dice, Problem& problem, Bytes highest) {
+  for (BufferId id = 0; id < problem.buffers.size(); ++id) {
+    const Bytes offset = align_up(dice.roll(0, highest), problem.buffers[id].alignment);
+    bool clear = dice.one_in(3);
+    for (BufferId other = 0; clear && other < id; ++other) {
+      const std::optional<Bytes> pin = problem.buffers[other].pinned_offset;
+      clear = !pin || may_lie(problem, id, other, offset - *pin);
+    }
+    if (clear) problem.buffers[id].pinned_offset = offset;
+  }
+}
+
+/// Any mixture of all that a problem can have.
+inline Problem random_problem(std::uint64_t seed, int count, Bytes largest) {
+  Dice dice(seed);
+  const auto kind = dice.roll(0, 3);
+  const auto streams = static_cast<std::size_t>(dice.roll(2, 4));
+  Problem problem = kind <= 1   ? random_intervals(dice, count, count, 2 + count / 4, largest)
+                    : kind == 2 ? random_ops(dice, count, streams, 3, 2, largest)
+                                : random_clocks(dice, count, streams, count, largest);
+  if (dice.one_in(2)) add_permits(dice, problem);
+  if (dice.one_in(4)) add_inert_buffers(dice, problem);
+  if (dice.one_in(2)) add_alignments(dice, problem);
+  if (problem.streams == 1 && dice.one_in(2)) add_gaps(dice, problem);
+  if (dice.one_in(3)) add_pins(dice, problem, largest * (1 + count / 8));
+  return problem;
 }
 
 inline Problem shuffled(Dice& dice, const Problem& problem) {

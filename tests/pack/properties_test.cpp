@@ -11,48 +11,6 @@
 namespace arenaplan::test {
 namespace {
 
-/// Pins some buffers, each where it is clear of the others that are pinned.
-void add_pins(Dice& dice, Problem& problem, Bytes highest) {
-  for (BufferId id = 0; id < problem.buffers.size(); ++id) {
-    const Bytes offset = align_up(dice.roll(0, highest), problem.buffers[id].alignment);
-    bool clear = dice.one_in(3);
-    for (BufferId other = 0; clear && other < id; ++other) {
-      const std::optional<Bytes> pin = problem.buffers[other].pinned_offset;
-      clear = !pin || may_lie(problem, id, other, offset - *pin);
-    }
-    if (clear) problem.buffers[id].pinned_offset = offset;
-  }
-}
-
-/// Any mixture of all that a problem can have.
-Problem random_problem(std::uint64_t seed, int count, Bytes largest) {
-  Dice dice(seed);
-  const auto kind = dice.roll(0, 3);
-  const auto streams = static_cast<std::size_t>(dice.roll(2, 4));
-  Problem problem = kind <= 1   ? random_intervals(dice, count, count, 2 + count / 4, largest)
-                    : kind == 2 ? random_ops(dice, count, streams, 3, 2, largest)
-                                : random_clocks(dice, count, streams, count, largest);
-  if (dice.one_in(2)) add_permits(dice, problem);
-  if (dice.one_in(4)) add_inert_buffers(dice, problem);
-  if (dice.one_in(2)) add_alignments(dice, problem);
-  if (problem.streams == 1 && dice.one_in(2)) add_gaps(dice, problem);
-  if (dice.one_in(3)) add_pins(dice, problem, largest * (1 + count / 8));
-  return problem;
-}
-
-TEST(PackProperties, TheOptimumLiesBetweenTheBoundAndTheResult) {
-  constexpr int seeds = 600;
-  int optimal = 0;
-  for (int seed = 0; seed < seeds; ++seed) {
-    const Problem problem = random_problem(seed, 2 + seed % 4, 4);
-    const Packing packing = must(pack(problem));
-    ASSERT_TRUE(is_valid(problem, packing)) << "seed " << seed;
-    ASSERT_FALSE(can_fit(problem, packing.lower_bound - 1)) << "seed " << seed;
-    if (!can_fit(problem, packing.bytes - 1)) ++optimal;
-  }
-  EXPECT_GE(optimal, seeds * 98 / 100);
-}
-
 TEST(PackProperties, LargerProblemsWithEveryFeatureArePackedValidly) {
   for (int seed = 0; seed < 40; ++seed) {
     const Problem problem = random_problem(seed, 10 + 2 * seed, 50);
