@@ -56,7 +56,7 @@ void add_plan_flags(CLI::App& plan, Arguments& arguments) {
       ->type_name("SIZE")
       ->allow_extra_args(false);
   plan.add_option("--time-limit", arguments.time_limit,
-                  "Search for at most this long, instead of a fixed amount of work")
+                  "Take this long in all, unless the plan is proved optimal or fits sooner")
       ->type_name("SECONDS");
   plan.add_option("--threads", arguments.threads, "Use at most this many; 0 is one for each core")
       ->type_name("N")

@@ -3,6 +3,8 @@
 
 #include "cli/capacity.h"
 #include "cli/commands.h"
+#include "cli/interrupt.h"
+#include "cli/progress.h"
 #include "core/try.h"
 #include "jobs/check.h"
 #include "jobs/plan.h"
@@ -29,20 +31,47 @@ Result<PlanOptions> plan_options(const Arguments& arguments) {
                      Effort{arguments.time_limit, arguments.threads}};
 }
 
+struct Finished {
+  Summary summary;
+  std::vector<OutputFile> files;
+};
+
+/// All the long work. The progress line is gone when it returns, before anything is printed.
+Result<Finished> plan_and_render(jobs::Input input, PlanOptions options,
+                                 const std::vector<std::string>& outputs) {
+  ProgressLine progress(input.opened);
+  bool was_cut_short = false;
+  options.effort.should_stop = [&] { return was_cut_short = is_interrupted(); };
+  options.effort.on_progress = [&](Bytes bytes, Bytes bound) { progress.update(bytes, bound); };
+  ARENAPLAN_ASSIGN(jobs::Outcome outcome,
+                   jobs::plan_input(std::move(input), options, outputs.size()));
+
+  Finished finished{outcome.summary};
+  std::vector<std::string>& notes = finished.summary.notes;
+  if (was_cut_short) notes.emplace_back("the search was interrupted; this is its best plan so far");
+  if (is_accepted(finished.summary)) {
+    ARENAPLAN_ASSIGN(finished.files, jobs::render_files(outcome, outputs));
+    finished.summary.written = outputs;
+  } else if (!outputs.empty()) {
+    notes.emplace_back("no file was written");
+  }
+  return finished;
+}
+
 }  // namespace
 
 Result<Exit> run_plan(const Arguments& arguments) {
   ARENAPLAN_ASSIGN(const PlanOptions options, plan_options(arguments));
   ARENAPLAN_ASSIGN(jobs::Input input, jobs::open_input(arguments.input));
   ARENAPLAN_TRY(jobs::validate_outputs(input, arguments.outputs));
-  ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::plan_input(std::move(input), options));
-  if (is_accepted(outcome.summary)) {
-    ARENAPLAN_TRY(jobs::save(outcome, arguments.outputs));
-    outcome.summary.written = arguments.outputs;
-  } else if (!arguments.outputs.empty()) {
-    outcome.summary.notes.emplace_back("no file was written");
+  catch_interrupts();
+  ARENAPLAN_ASSIGN(const Finished finished,
+                   plan_and_render(std::move(input), options, arguments.outputs));
+  {
+    const DeferredExit until_no_temporary_file_is_left;
+    ARENAPLAN_TRY(write_files(finished.files));
   }
-  return print(outcome.summary, arguments);
+  return print(finished.summary, arguments);
 }
 
 Result<Exit> run_check(const Arguments& arguments) {

@@ -5,9 +5,10 @@
 namespace arenaplan::jobs {
 
 Result<Input> open_input(const std::string& path) {
+  const auto opened = std::chrono::steady_clock::now();
   ARENAPLAN_ASSIGN(std::string content, read_file(path));
   const FileKind kind = kind_of(content);
-  return Input{path, std::move(content), kind};
+  return Input{path, std::move(content), kind, opened};
 }
 
 Error unusable(const Input& input) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "arenaplan/core/result.h"
@@ -13,6 +14,8 @@ struct Input {
   std::string path;
   std::string content;
   FileKind kind = FileKind::empty;
+  /// When reading began, from which a time limit counts.
+  std::chrono::steady_clock::time_point opened = std::chrono::steady_clock::now();
 
   /// The same result, with the file's name in front of its error.
   template <class T>

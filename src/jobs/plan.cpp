@@ -1,6 +1,7 @@
 #include "jobs/plan.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "arenaplan/engines/tflite_micro/plan_model.h"
 #include "arenaplan/formats/graph_json.h"
@@ -9,6 +10,35 @@
 
 namespace arenaplan::jobs {
 namespace {
+
+/// Takes the work round the search out of a time limit. It is made just before parsing, whose time
+/// tells how large the input is and how fast the machine.
+class Overhead {
+ public:
+  Overhead(const Input& input, std::size_t outputs) : opened_(input.opened), outputs_(outputs) {}
+
+  PlanOptions deducted_from(PlanOptions options) const {
+    // Measured, as multiples of the time to parse.
+    constexpr double to_prove = 2;
+    constexpr double to_write = 1;
+    if (std::optional<double>& limit = options.effort.time_limit) {
+      const double to_come = to_prove + to_write * static_cast<double>(outputs_);
+      limit = std::max(0.0, *limit - seconds_since(opened_) - to_come * seconds_since(parsing_));
+    }
+    return options;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  static double seconds_since(Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  }
+
+  Clock::time_point opened_;
+  Clock::time_point parsing_ = Clock::now();
+  std::size_t outputs_;
+};
 
 /// A capacity for a device that holds nothing is most likely a misspelling, and would go
 /// unenforced.
@@ -84,19 +114,23 @@ Result<Outcome> plan_problem(const std::string& name, Problem problem, const Pla
   return outcome;
 }
 
-Result<Outcome> plan_input(Input input, const PlanOptions& options) {
-  if (input.kind == FileKind::tflite) return input.blame(plan_tflite(input, options));
+Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t outputs) {
+  const Overhead overhead(input, outputs);
+  if (input.kind == FileKind::tflite) {
+    return input.blame(plan_tflite(input, overhead.deducted_from(options)));
+  }
   if (input.kind == FileKind::table) {
     ARENAPLAN_ASSIGN(Problem problem, input.blame(read_table(input.content)));
-    ARENAPLAN_ASSIGN(Outcome outcome,
-                     input.blame(plan_problem(input.path, std::move(problem), options)));
+    ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_problem(input.path, std::move(problem),
+                                                               overhead.deducted_from(options))));
     outcome.source = std::move(input);
     return outcome;
   }
   if (input.kind != FileKind::graph) return unusable(input);
 
   ARENAPLAN_ASSIGN(Graph graph, input.blame(read_graph_json(std::exchange(input.content, {}))));
-  ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_graph(input.path, std::move(graph), options)));
+  ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_graph(input.path, std::move(graph),
+                                                           overhead.deducted_from(options))));
   outcome.source = std::move(input);
   return outcome;
 }

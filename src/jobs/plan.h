@@ -10,7 +10,9 @@
 
 namespace arenaplan::jobs {
 
-Result<Outcome> plan_input(Input input, const PlanOptions& options);
+/// A time limit counts from when the input was opened, and the search leaves room within it for
+/// the proof and for the `outputs` files that the caller will save.
+Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t outputs = 0);
 
 /// `name` stands for the file's name in the summary.
 Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptions& options);

@@ -61,7 +61,8 @@ Result<void> validate_outputs(const Input& input, std::span<const std::string> p
   return {};
 }
 
-Result<void> save(const Outcome& outcome, std::span<const std::string> paths) {
+Result<std::vector<OutputFile>> render_files(const Outcome& outcome,
+                                             std::span<const std::string> paths) {
   if (!outcome.plan && !outcome.packing) {
     return make_error(ErrorCode::unsafe, "a plan that the checker refused cannot be saved");
   }
@@ -70,6 +71,11 @@ Result<void> save(const Outcome& outcome, std::span<const std::string> paths) {
     ARENAPLAN_ASSIGN(std::string content, render(outcome, path));
     files.push_back({path, std::move(content)});
   }
+  return files;
+}
+
+Result<void> save(const Outcome& outcome, std::span<const std::string> paths) {
+  ARENAPLAN_ASSIGN(const std::vector<OutputFile> files, render_files(outcome, paths));
   return write_files(files);
 }
 

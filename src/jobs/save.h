@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "jobs/outcome.h"
 
@@ -9,6 +10,10 @@ namespace arenaplan::jobs {
 
 /// Refuses paths that save() would refuse for their names, so that no search is wasted on them.
 Result<void> validate_outputs(const Input& input, std::span<const std::string> paths);
+
+/// What save() would write.
+Result<std::vector<OutputFile>> render_files(const Outcome& outcome,
+                                             std::span<const std::string> paths);
 
 /// Writes the plan in the form that each path's suffix names: to all of them, or to none.
 Result<void> save(const Outcome& outcome, std::span<const std::string> paths);

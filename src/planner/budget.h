@@ -19,8 +19,19 @@ class Budget {
     return part;
   }
 
+  /// The fixed amount of work, cut short after this fraction of the time that is left. Unlike a
+  /// share, it does not go on to fill its time, so it suits a candidate that may be dropped.
+  Effort trial(double fraction) const {
+    Effort part = effort_;
+    part.time_limit.reset();
+    if (is_timed()) part.should_stop = [cap = Budget(share(fraction))] { return cap.is_spent(); };
+    return part;
+  }
+
+  bool is_timed() const { return effort_.time_limit.has_value(); }
+
   bool is_spent() const {
-    if (effort_.time_limit && seconds_left() == 0) return true;
+    if (is_timed() && seconds_left() == 0) return true;
     return effort_.should_stop && effort_.should_stop();
   }
 

@@ -5,10 +5,9 @@
 #include <tuple>
 
 #include "core/try.h"
-#include "planner/arena_problems.h"
 #include "planner/budget.h"
 #include "planner/chains.h"
-#include "planner/releases.h"
+#include "planner/draft.h"
 #include "planner/reorder.h"
 
 namespace arenaplan {
@@ -16,9 +15,8 @@ namespace {
 
 using planner::Budget;
 using planner::Chains;
-
-/// By method, the order of its ops.
-using Orders = std::vector<std::vector<OpId>>;
+using planner::Draft;
+using planner::Orders;
 
 Orders file_orders(const Graph& graph) {
   Orders orders;
@@ -59,86 +57,17 @@ std::optional<Orders> lighter_orders(const Graph& graph, const std::vector<Chain
   return orders;
 }
 
-Result<std::vector<Packing>> pack_arenas(const planner::ArenaProblems& posed,
-                                         const Capacity& capacity, const Budget& budget) {
-  std::size_t buffers_left = 0;
-  for (const Problem& problem : posed.problems) buffers_left += problem.buffers.size();
-
-  std::vector<Packing> packings;
-  for (std::size_t arena = 0; arena < posed.problems.size(); ++arena) {
-    const Problem& problem = posed.problems[arena];
-    const Effort effort = budget.share(static_cast<double>(problem.buffers.size()) /
-                                       static_cast<double>(buffers_left));
-    buffers_left -= problem.buffers.size();
-    ARENAPLAN_ASSIGN(Packing packing, pack(problem, {capacity.of(posed.devices[arena]), effort}));
-    packings.push_back(std::move(packing));
-  }
-  return packings;
-}
-
-MethodPlan method_plan(const planner::OrderedMethod& ordered, const planner::MethodSlots& slots,
-                       const std::vector<Packing>& packings) {
-  const auto place = [&](const std::optional<planner::Slot>& slot,
-                         Bytes within) -> std::optional<Placement> {
-    if (!slot) return std::nullopt;
-    return Placement{slot->arena, packings[slot->arena].offsets[slot->buffer] + within};
+/// Spends the time that is left on whichever order may yet come out smaller.
+Result<void> improve_both(Draft& kept, Draft& reordered, const Budget& budget) {
+  const bool kept_leads = kept.cost() <= reordered.cost();
+  Draft& leader = kept_leads ? kept : reordered;
+  Draft& rival = kept_leads ? reordered : kept;
+  const auto may_overtake = [&] {
+    return !leader.is_good_enough() && rival.least_cost() < std::min(leader.cost(), rival.cost());
   };
-  const Chains& chains = ordered.chains;
-  MethodPlan plan;
-  plan.order = ordered.clocks.order();
-  for (TensorId id = 0; id < ordered.method.tensors.size(); ++id) {
-    plan.tensors.push_back(place(slots.owners[chains.owner[id]], chains.offset[id]));
-  }
-  for (const auto& slot : slots.scratch) plan.scratch.push_back(place(slot, 0));
-  plan.releases = planner::find_releases(ordered.method, chains, plan.order);
-  return plan;
-}
-
-Bytes strictest_alignment(const Problem& problem) {
-  Bytes alignment = 1;
-  for (const Buffer& buffer : problem.buffers) alignment = std::max(alignment, buffer.alignment);
-  return alignment;
-}
-
-Result<Planned> plan_in_order(const Graph& graph, const std::vector<Chains>& chains,
-                              const Orders& orders, const Capacity& capacity,
-                              const Budget& budget) {
-  std::vector<planner::OrderedMethod> methods;
-  methods.reserve(graph.methods.size());
-  for (std::size_t i = 0; i < graph.methods.size(); ++i) {
-    const Method& method = graph.methods[i];
-    methods.push_back({method, chains[i], planner::Clocks(method, chains[i], orders[i])});
-  }
-  const planner::ArenaProblems posed = planner::pose_problems(methods);
-  ARENAPLAN_ASSIGN(const std::vector<Packing> packings, pack_arenas(posed, capacity, budget));
-
-  Planned planned;
-  for (std::size_t arena = 0; arena < packings.size(); ++arena) {
-    planned.plan.arenas.push_back(
-        {posed.devices[arena], packings[arena].bytes, strictest_alignment(posed.problems[arena])});
-    planned.lower_bounds.push_back(packings[arena].lower_bound);
-  }
-  for (std::size_t i = 0; i < methods.size(); ++i) {
-    planned.plan.methods.push_back(method_plan(methods[i], posed.methods[i], packings));
-  }
-  return planned;
-}
-
-/// The bytes past the capacities, then the bytes in all. Less is better.
-std::pair<Bytes, Bytes> cost(const Plan& plan, const Capacity& capacity) {
-  std::pair<Bytes, Bytes> total;
-  for (const Arena& arena : plan.arenas) {
-    total.first += std::max<Bytes>(0, arena.bytes - capacity.of(arena.device).value_or(max_bytes));
-    total.second += arena.bytes;
-  }
-  return total;
-}
-
-/// Whether every arena has a capacity and is within it, so that no more search is wanted.
-bool is_good_enough(const Plan& plan, const Capacity& capacity) {
-  return std::all_of(plan.arenas.begin(), plan.arenas.end(), [&](const Arena& arena) {
-    return arena.bytes <= capacity.of(arena.device).value_or(-1);
-  });
+  if (may_overtake()) ARENAPLAN_TRY(leader.improve(Budget(budget.share(0.5))));
+  if (may_overtake()) ARENAPLAN_TRY(rival.improve(budget));
+  return (leader.cost() <= rival.cost() ? leader : rival).improve(budget);
 }
 
 }  // namespace
@@ -154,14 +83,19 @@ Result<Planned> plan(const Graph& graph, const PlanOptions& options) {
   const std::optional<Orders> lighter =
       options.keep_order ? std::nullopt
                          : lighter_orders(graph, chains, capacity, Budget(budget.share(0.25)));
-  if (!lighter) return plan_in_order(graph, chains, file_orders(graph), capacity, budget);
+  Draft kept(graph, chains, file_orders(graph), capacity);
+  if (!lighter) {
+    ARENAPLAN_TRY(kept.pack_fully(budget));
+    return kept.to_planned();
+  }
 
   // A lower peak need not pack lower, so the file's order is given up only for a real gain.
-  ARENAPLAN_ASSIGN(Planned kept, plan_in_order(graph, chains, file_orders(graph), capacity,
-                                               Budget(budget.share(0.25))));
-  if (is_good_enough(kept.plan, capacity)) return kept;
-  ARENAPLAN_ASSIGN(Planned reordered, plan_in_order(graph, chains, *lighter, capacity, budget));
-  return std::move(cost(reordered.plan, capacity) < cost(kept.plan, capacity) ? reordered : kept);
+  ARENAPLAN_TRY(kept.pack_briefly(Budget(budget.share(0.25))));
+  if (kept.is_good_enough()) return kept.to_planned();
+  Draft reordered(graph, chains, *lighter, capacity);
+  ARENAPLAN_TRY(reordered.pack_briefly(budget));
+  ARENAPLAN_TRY(improve_both(kept, reordered, budget));
+  return (reordered.cost() < kept.cost() ? reordered : kept).to_planned();
 }
 
 }  // namespace arenaplan

@@ -1,7 +1,6 @@
 #include "arenaplan/engines/tflite_micro/plan_model.h"
 
 #include <algorithm>
-#include <chrono>
 #include <set>
 #include <utility>
 
@@ -12,11 +11,10 @@
 #include "engines/tflite_micro/kernels.h"
 #include "engines/tflite_micro/layout.h"
 #include "engines/tflite_micro/write.h"
+#include "planner/budget.h"
 
 namespace arenaplan::tflite_micro {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 /// One way of putting the model to the planner.
 struct Recipe {
@@ -30,6 +28,15 @@ struct Recipe {
 struct Candidate {
   OfflinePlan offline;
   Layout layout;
+};
+
+/// A recipe that was put to the planner, and what is known of it.
+struct Attempt {
+  Recipe recipe;
+  std::vector<OpId> start;
+  std::vector<OpId> order;  ///< What the planner made of `start`; the bound is for this order.
+  Bytes lower_bound = 0;
+  bool is_settled = false;  ///< More time would not lower the planner's result.
 };
 
 void permute_ops(Method& method, const std::vector<OpId>& order) {
@@ -75,30 +82,60 @@ bool join_scratch(const Program& program, Graph& graph) {
 class Search {
  public:
   Search(const Program& program, const PlanOptions& options)
-      : program_(program), options_(options), copies_(plannable_copies(program)) {}
+      : program_(program),
+        options_(options),
+        budget_(options.effort),
+        copies_(plannable_copies(program)) {}
 
   Result<Candidate> run() {
     std::vector<OpId> start = plan_in_file(program_).order;
     ARENAPLAN_ASSIGN(Candidate best, search_from(start));
     // A new order is a new starting point, and what it leads to should not take a second run.
-    while (best.offline.order != start && best.layout.head_bytes > lower_bound_ &&
+    while (best.offline.order != start && best.layout.head_bytes > lower_bound() &&
            !must_stop(best)) {
       start = best.offline.order;
       ARENAPLAN_ASSIGN(Candidate next, search_from(start));
       if (next.layout.head_bytes < best.layout.head_bytes) best = std::move(next);
     }
+    if (budget_.is_timed()) ARENAPLAN_TRY(spend_the_rest(best));
     return best;
   }
 
-  Bytes lower_bound() const { return lower_bound_; }
+  Bytes lower_bound() const {
+    Bytes bound = max_bytes;
+    for (const Attempt& tried : attempts_) bound = std::min(bound, tried.lower_bound);
+    return bound;
+  }
 
  private:
+  /// Gives the time that is left to the attempts that may still gain, most to the lowest bound.
+  Result<void> spend_the_rest(Candidate& best) {
+    const auto may_gain = [&](const Attempt& tried) {
+      return !tried.is_settled && tried.lower_bound < best.layout.head_bytes;
+    };
+    std::stable_sort(attempts_.begin(), attempts_.end(), [](const Attempt& a, const Attempt& b) {
+      return a.lower_bound < b.lower_bound;
+    });
+    while (!must_stop(best) && std::any_of(attempts_.begin(), attempts_.end(), may_gain)) {
+      for (auto tried = attempts_.begin(); tried != attempts_.end(); ++tried) {
+        if (!may_gain(*tried) || must_stop(best)) continue;
+        const double fraction = std::any_of(tried + 1, attempts_.end(), may_gain) ? 0.5 : 1;
+        const planner::Budget part(budget_.share(fraction));
+        ARENAPLAN_ASSIGN(Candidate found, carry_out(*tried, part.share(1)));
+        // The planner gives time back only when more of it is of no use.
+        tried->is_settled = tried->is_settled || !part.is_spent();
+        if (found.layout.head_bytes < best.layout.head_bytes) best = std::move(found);
+      }
+    }
+    return {};
+  }
+
   Result<Candidate> search_from(const std::vector<OpId>& start) {
     const Recipe freest = {.reorder = !options_.keep_order, .views = !copies_.empty()};
     ARENAPLAN_ASSIGN(const Candidate freest_result, attempt(freest, start));
     Candidate best = stock_placement(start);
     for (const Recipe& recipe : other_recipes(freest, freest_result.offline.order != start)) {
-      const bool is_optimal = best.layout.head_bytes <= lower_bound_;
+      const bool is_optimal = best.layout.head_bytes <= lower_bound();
       if (is_optimal || must_stop(freest_result) || must_stop(best)) break;
       ARENAPLAN_ASSIGN(Candidate candidate, attempt(recipe, start));
       if (candidate.layout.head_bytes < best.layout.head_bytes) best = std::move(candidate);
@@ -135,43 +172,39 @@ class Search {
   }
 
   Result<Candidate> attempt(const Recipe& recipe, const std::vector<OpId>& start) {
+    // Half, so that the recipes after this one get their turn.
+    return carry_out(attempts_.emplace_back(Attempt{recipe, start}), budget_.trial(0.5));
+  }
+
+  Result<Candidate> carry_out(Attempt& tried, Effort effort) const {
+    const Recipe& recipe = tried.recipe;
     Graph graph = to_graph(program_);
-    permute_ops(graph.methods[0], start);
+    permute_ops(graph.methods[0], tried.start);
     if (recipe.views) {
       for (const Copy copy : copies_) make_view(graph, copy);
     }
     if (recipe.joined_scratch) join_scratch(program_, graph);
-    PlanOptions options = options_;
-    options.keep_order = !recipe.reorder;
-    // Half, so that the recipes after this one get their turn.
-    if (options.effort.time_limit) options.effort.time_limit = std::max(seconds_left() / 2, 0.0);
+    ARENAPLAN_ASSIGN(const Planned planned,
+                     plan(graph, {!recipe.reorder, options_.capacity, std::move(effort)}));
 
-    ARENAPLAN_ASSIGN(const Planned planned, plan(graph, options));
-    lower_bound_ =
-        std::min(lower_bound_, planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0]);
     std::vector<OpId> order = planned.plan.methods[0].order;
-    for (OpId& id : order) id = start[id];
+    for (OpId& id : order) id = tried.start[id];
+    const Bytes bound = planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0];
+    tried.lower_bound = order == tried.order ? std::max(tried.lower_bound, bound) : bound;
+    tried.order = order;
     return evaluate(std::move(order), offsets_of(planned.plan));
-  }
-
-  double seconds_left() const {
-    return *options_.effort.time_limit -
-           std::chrono::duration<double>(Clock::now() - start_).count();
   }
 
   bool must_stop(const Candidate& found) const {
     const std::optional<Bytes> capacity = options_.capacity.of(Device{});
-    const Effort& effort = options_.effort;
-    return (capacity && found.layout.head_bytes <= *capacity) ||
-           (effort.time_limit && seconds_left() <= 0) ||
-           (effort.should_stop && effort.should_stop());
+    return (capacity && found.layout.head_bytes <= *capacity) || budget_.is_spent();
   }
 
   const Program& program_;
   const PlanOptions& options_;
+  planner::Budget budget_;
   std::vector<Copy> copies_;
-  Clock::time_point start_ = Clock::now();
-  Bytes lower_bound_ = max_bytes;
+  std::vector<Attempt> attempts_;
 };
 
 /// The head, less the variables in it, which a new plan would only move to the tail.
