@@ -70,6 +70,23 @@ Result<void> improve_both(Draft& kept, Draft& reordered, const Budget& budget) {
   return (leader.cost() <= rival.cost() ? leader : rival).improve(budget);
 }
 
+/// A lower peak need not pack lower, so the file's order is given up only for a real gain.
+Result<Draft> best_draft(const Graph& graph, const std::vector<Chains>& chains,
+                         const std::optional<Orders>& lighter, const Capacity& capacity,
+                         const Budget& budget) {
+  Draft kept(graph, chains, file_orders(graph), capacity);
+  if (!lighter) {
+    ARENAPLAN_TRY(kept.pack_fully(budget));
+    return kept;
+  }
+  ARENAPLAN_TRY(kept.pack_briefly(Budget(budget.share(0.25))));
+  if (kept.is_good_enough()) return kept;
+  Draft reordered(graph, chains, *lighter, capacity);
+  ARENAPLAN_TRY(reordered.pack_briefly(budget));
+  ARENAPLAN_TRY(improve_both(kept, reordered, budget));
+  return std::move(reordered.cost() < kept.cost() ? reordered : kept);
+}
+
 }  // namespace
 
 Result<Planned> plan(const Graph& graph, const PlanOptions& options) {
@@ -80,22 +97,19 @@ Result<Planned> plan(const Graph& graph, const PlanOptions& options) {
   chains.reserve(graph.methods.size());
   for (const Method& method : graph.methods) chains.push_back(planner::follow_chains(method));
 
+  const Budget ordering(budget.share(0.25));
   const std::optional<Orders> lighter =
-      options.keep_order ? std::nullopt
-                         : lighter_orders(graph, chains, capacity, Budget(budget.share(0.25)));
-  Draft kept(graph, chains, file_orders(graph), capacity);
-  if (!lighter) {
-    ARENAPLAN_TRY(kept.pack_fully(budget));
-    return kept.to_planned();
-  }
+      options.keep_order ? std::nullopt : lighter_orders(graph, chains, capacity, ordering);
+  const bool wants_longer = !options.keep_order && ordering.is_spent();
+  ARENAPLAN_ASSIGN(const Draft best, best_draft(graph, chains, lighter, capacity, budget));
+  if (!wants_longer || best.is_good_enough() || budget.is_spent()) return best.to_planned();
 
-  // A lower peak need not pack lower, so the file's order is given up only for a real gain.
-  ARENAPLAN_TRY(kept.pack_briefly(Budget(budget.share(0.25))));
-  if (kept.is_good_enough()) return kept.to_planned();
-  Draft reordered(graph, chains, *lighter, capacity);
-  ARENAPLAN_TRY(reordered.pack_briefly(budget));
-  ARENAPLAN_TRY(improve_both(kept, reordered, budget));
-  return (reordered.cost() < kept.cost() ? reordered : kept).to_planned();
+  // The search for an order was cut short, and packing has left time for a longer one.
+  const auto lightest = lighter_orders(graph, chains, capacity, Budget(budget.share(0.8)));
+  if (!lightest) return best.to_planned();
+  Draft second(graph, chains, *lightest, capacity);
+  ARENAPLAN_TRY(second.pack_fully(budget));
+  return (second.cost() < best.cost() ? second : best).to_planned();
 }
 
 }  // namespace arenaplan

@@ -36,7 +36,8 @@ struct Attempt {
   std::vector<OpId> start;
   std::vector<OpId> order;  ///< What the planner made of `start`; the bound is for this order.
   Bytes lower_bound = 0;
-  bool is_settled = false;  ///< More time would not lower the planner's result.
+  bool was_cut_short = false;  ///< With more time it may find another order, and another bound.
+  bool is_settled = false;     ///< More time would not lower the planner's result.
 };
 
 void permute_ops(Method& method, const std::vector<OpId>& order) {
@@ -111,7 +112,8 @@ class Search {
   /// Gives the time that is left to the attempts that may still gain, most to the lowest bound.
   Result<void> spend_the_rest(Candidate& best) {
     const auto may_gain = [&](const Attempt& tried) {
-      return !tried.is_settled && tried.lower_bound < best.layout.head_bytes;
+      return !tried.is_settled &&
+             (tried.was_cut_short || tried.lower_bound < best.layout.head_bytes);
     };
     std::stable_sort(attempts_.begin(), attempts_.end(), [](const Attempt& a, const Attempt& b) {
       return a.lower_bound < b.lower_bound;
@@ -123,7 +125,7 @@ class Search {
         const planner::Budget part(budget_.share(fraction));
         ARENAPLAN_ASSIGN(Candidate found, carry_out(*tried, part.share(1)));
         // The planner gives time back only when more of it is of no use.
-        tried->is_settled = tried->is_settled || !part.is_spent();
+        tried->is_settled = !part.is_spent();
         if (found.layout.head_bytes < best.layout.head_bytes) best = std::move(found);
       }
     }
@@ -173,7 +175,11 @@ class Search {
 
   Result<Candidate> attempt(const Recipe& recipe, const std::vector<OpId>& start) {
     // Half, so that the recipes after this one get their turn.
-    return carry_out(attempts_.emplace_back(Attempt{recipe, start}), budget_.trial(0.5));
+    const Effort trial = budget_.trial(0.5);
+    Attempt& tried = attempts_.emplace_back(Attempt{recipe, start});
+    Result<Candidate> found = carry_out(tried, trial);
+    tried.was_cut_short = trial.should_stop && trial.should_stop();
+    return found;
   }
 
   Result<Candidate> carry_out(Attempt& tried, Effort effort) const {

@@ -1,9 +1,11 @@
 """Control flow, state and scratch, in models of our own that run on the stock runtime."""
 
+import json
+
 import numpy as np
 import pytest
 from tflite_builder import Model, Subgraph, function, schema, unpack
-from tflite_judge import plan_and_compare
+from tflite_judge import plan_and_compare, run
 
 ROW = [1, 8]
 
@@ -257,3 +259,26 @@ def test_random_networks_keep_their_outputs_and_report_the_head_that_they_get(ju
     model = Model(seed)
     model.main.output(grow(model.main, model.main.input(ROW), operators=10, depth=2))
     judge(model)
+
+
+def tangle(layers):
+    """Layers of odd widths that each read a recent one, so that there are many orders to search."""
+    model = Model()
+    main, dice = model.main, np.random.default_rng(1)
+    made = [main.input(ROW)]
+    for _ in range(layers):
+        made.append(main.dense(int(dice.choice(made[-60:])), int(dice.integers(4, 200))))
+    main.output(*made[-4:])
+    return model
+
+
+@pytest.mark.parametrize("seconds", [0, 0.1])
+def test_a_search_that_runs_out_of_time_still_gives_a_model_that_runs(
+    cli, capfd, tmp_path, seconds
+):
+    source, target = tangle(300).save(tmp_path / "in.tflite"), tmp_path / "out.tflite"
+    done = cli("plan", source, "-o", target, "--json", "--time-limit", seconds)
+    [arena] = json.loads(done.stdout)["arenas"]
+    before, after = run(source, capfd, 1), run(target, capfd, 1)
+    assert (after.outputs, after.head) == (before.outputs, arena["bytes"])
+    assert arena["lower_bound"] <= arena["bytes"] <= arena["baseline_bytes"]
