@@ -111,7 +111,7 @@ def test_a_signal_gives_the_best_plan_so_far_proved_and_written(start, cli, hard
 
 def test_an_interrupted_plan_that_does_not_fit_exits_1_unwritten(start, cli, hard, tmp_path):
     bound = json.loads(cli("plan", hard, "--json", "--time-limit", 0).stdout)["arenas"][0]
-    capacity = (3 * bound["lower_bound"] + bound["bytes"]) // 4
+    capacity = (7 * bound["lower_bound"] + bound["bytes"]) // 8
     search = start(hard, "--time-limit", 3600, "--capacity", capacity, "-o", tmp_path / "plan.json")
     search.wait_for("planning")
     search.process.send_signal(signal.SIGINT)
