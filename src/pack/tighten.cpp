@@ -17,13 +17,16 @@ namespace {
 
 constexpr std::size_t max_exact_buffers = 5'000;
 constexpr std::size_t max_pairs = 100'000;
-/// With more clashes than this for each buffer, valleys are always the better search.
-constexpr std::size_t few_clashes_per_buffer = 24;
+/// With more pairs than this live together, valleys are the better search wherever they can be
+/// used.
+constexpr std::size_t few_pairs_per_buffer = 12;
 
 constexpr Work first_work_per_buffer = 20'000;
 constexpr Work first_work_per_clash = 300;
 constexpr Work allowance_per_buffer = 2'000'000;
 constexpr Work min_allowance = 50'000'000;
+/// For small networks, whose every byte counts and whose proofs are seldom longer than this.
+constexpr Work min_allowance_for_networks = 300'000'000;
 constexpr Work max_allowance = 1'000'000'000;
 /// Fixed, so that the result does not depend on the number of threads.
 constexpr std::size_t questions_per_round = 2;
@@ -32,12 +35,18 @@ constexpr std::size_t questions_per_round = 2;
 class Searches {
  public:
   explicit Searches(const Problem& problem) : problem_(problem), puzzle_(Puzzle::pose(problem)) {
-    const std::size_t few = std::min(max_pairs, few_clashes_per_buffer / 2 * problem.buffers.size());
-    clashes_ = Clashes::find(problem, valleys_lead() ? few : max_pairs);
+    const std::size_t few = few_pairs_per_buffer * problem.buffers.size();
+    const bool is_exact = puzzle_ && puzzle_->is_exact();
+    clashes_ = Clashes::find(problem, is_exact ? few : max_pairs);
+    const bool is_sparse = clashes_ && clashes_->size() <= 2 * few;
+    valleys_lead_ = is_exact || (puzzle_ && !is_sparse);
+    is_network_ = is_sparse && problem.streams == 1 && !problem.permits.empty();
   }
 
   bool any() const { return puzzle_ || clashes_; }
-  bool valleys_lead() const { return puzzle_ && puzzle_->is_exact(); }
+  bool valleys_lead() const { return valleys_lead_; }
+
+  Work least_allowance() const { return is_network_ ? min_allowance_for_networks : min_allowance; }
 
   Work first_work() const {
     return std::max(first_work_per_buffer * static_cast<Work>(problem_.buffers.size()),
@@ -67,6 +76,8 @@ class Searches {
   const Problem& problem_;
   std::optional<Puzzle> puzzle_;
   std::optional<Clashes> clashes_;
+  bool valleys_lead_ = false;
+  bool is_network_ = false;
   Bytes too_low_for_valleys_ = -1;
 };
 
@@ -82,9 +93,10 @@ class Tightener {
         enough_(enough),
         work_(searches.first_work()),
         allowance_(std::clamp(allowance_per_buffer * static_cast<Work>(problem.buffers.size()),
-                              min_allowance, max_allowance)),
+                              searches.least_allowance(), max_allowance)),
         // Valleys find by luck, at any moment. Pairs seldom do once they have begun to struggle.
-        patience_(searches.valleys_lead() ? allowance_ : std::max(min_allowance, allowance_ / 3)),
+        patience_(searches.valleys_lead() ? allowance_
+                                          : std::max(searches.least_allowance(), allowance_ / 3)),
         stride_((bracket.layout.bytes - bracket.bound) / 2) {}
 
   void run(Deadline& deadline) {

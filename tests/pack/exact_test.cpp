@@ -254,6 +254,29 @@ TEST(Tighten, LongChainsOfShiftedPermitsEndAtAProvedOptimum) {
   EXPECT_GE(above_bound, 4);
 }
 
+TEST(Tighten, TheNumberOfThreadsChangesNoOffset) {
+  int lowered = 0;
+  for (int seed = 0; seed < 20; ++seed) {
+    SCOPED_TRACE(seed);
+    const Problem problem = packing::tidy(random_problem(seed, 16, 1000)).problem;
+    const Layout start = first_fit(problem, *Clashes::find(problem, 1000),
+                                   order_buffers(problem, packing::FitOrder::latest));
+    const auto tightened = [&](unsigned threads) {
+      const Effort effort{.threads = threads};
+      Deadline deadline(effort);
+      packing::Bracket bracket{start, load_bound(problem)};
+      tighten(problem, bracket, 0, deadline);
+      return bracket;
+    };
+    const packing::Bracket alone = tightened(1);
+    const packing::Bracket together = tightened(2);
+    ASSERT_EQ(alone.layout.offsets, together.layout.offsets);
+    ASSERT_EQ(alone.bound, together.bound);
+    lowered += alone.layout.bytes < start.bytes ? 1 : 0;
+  }
+  EXPECT_GE(lowered, 10);
+}
+
 TEST(Tighten, NothingIsProvedWhenPinsCollide) {
   Problem problem;
   problem.add(0, 1, {4, 1, 2});

@@ -34,7 +34,7 @@ TEST(PackProperties, EverySkylineOfEveryGroupingIsValid) {
     };
     std::vector<Layout> layouts{skyline(problem)};
     for (const std::optional<Grouping>& grouping :
-         {fuse(problem), join_chains(problem, Chains::exact),
+         {fuse(problem, never), join_chains(problem, Chains::exact),
           join_chains(problem, Chains::loose)}) {
       if (grouping) layouts.push_back(grouping->expand(problem, skyline(grouping->boxes)));
     }

@@ -84,7 +84,8 @@ void Clauses::explain(Side side, std::vector<Side>& causes) {
 }
 
 void Clauses::forget() {
-  const std::size_t due = std::min(first_purge_after + purges_ * purge_later_by, latest_purge_after);
+  const std::size_t due =
+      std::min(first_purge_after + purges_ * purge_later_by, latest_purge_after);
   if (added_since_purge_ < due && total_sides_ < max_total_sides) return;
   added_since_purge_ = 0;
   ++purges_;

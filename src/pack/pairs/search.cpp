@@ -58,10 +58,10 @@ class PairSearch {
   }
 
   Answer run(const Layout& guide) {
-    if (guide.exists()) prefer_sides_of(guide);
     Outcome outcome = limits_.start(problem_, capacity_) ? Outcome::restart : Outcome::exhausted;
     for (std::int64_t run = 1; outcome == Outcome::restart; ++run) {
       if (choices_.level() > 0) return_to(0);
+      if (guide.exists()) prefer_sides_of(guide);
       outcome = descend(failures_per_restart * luby(run));
     }
     return {outcome == Outcome::fits ? layout() : Layout{}, outcome == Outcome::exhausted,
@@ -80,8 +80,10 @@ class PairSearch {
   void prefer_sides_of(const Layout& guide) {
     for (Side side = 0; side < 2 * rules_.clashes(); ++side) {
       const auto [lower, upper, distance] = rules_.of(side);
-      if (guide.offsets[upper] - guide.offsets[lower] >= distance) preferred_[clash_of(side)] = side;
+      if (guide.offsets[upper] - guide.offsets[lower] >= distance)
+        preferred_[clash_of(side)] = side;
     }
+    meter_.add(5 * rules_.clashes());
   }
 
   Outcome descend(std::int64_t failures) {
@@ -240,7 +242,7 @@ class PairSearch {
   std::vector<Mark> marks_;
   std::size_t followed_ = 0;     ///< How many of the taken sides the clauses have seen,
   std::size_t imposed_ = 0;      ///< and how many the limits.
-  std::vector<Side> preferred_;  ///< By clash: the side that it had last, or has in the guide.
+  std::vector<Side> preferred_;  ///< By clash: its last side in this run, or else the guide's.
   std::vector<Side> causes_;
   std::vector<Side> lesson_;
   std::vector<Side> traced_;
