@@ -49,25 +49,48 @@ Slice count_before(const std::vector<Time>& clocks, Clock clock) {
   return count;
 }
 
-/// A problem does not say on which stream a buffer is born. But whoever has seen more of that
-/// stream has seen the birth, and this finds the streams of which that is true.
-std::vector<bool> possible_streams(const Problem& problem) {
+/// A problem does not say on which stream a buffer is born. But that stream moves on during its
+/// life, and whoever has seen more of the stream has seen the birth. This finds the streams of
+/// which that is true, with the births' clocks multiplied by `sign`.
+std::vector<bool> possible_streams(const Problem& problem, Time sign) {
   const std::size_t count = problem.buffers.size();
+  std::vector<Time> births = problem.lowers;
+  for (Time& time : births) time *= sign;
+  const auto birth = [&](BufferId id) { return clock_at(births, problem.streams, id); };
+
   std::vector<bool> possible(count * problem.streams);
   std::vector<std::pair<Time, BufferId>> order(count);
   for (std::size_t stream = 0; stream < problem.streams; ++stream) {
-    for (BufferId id = 0; id < count; ++id) order[id] = {problem.lower(id)[stream], id};
+    for (BufferId id = 0; id < count; ++id) order[id] = {birth(id)[stream], id};
     std::sort(order.begin(), order.end(), std::greater<>());
     std::vector<Time> seen_by_all(problem.streams, max_time);
     std::size_t later = 0;
     for (const auto& [time, id] : order) {
-      for (; order[later].first > time; ++later) {
-        lower_to(seen_by_all, problem.lower(order[later].second));
-      }
-      possible[id * problem.streams + stream] = precedes(problem.lower(id), seen_by_all);
+      for (; order[later].first > time; ++later) lower_to(seen_by_all, birth(order[later].second));
+      possible[id * problem.streams + stream] =
+          problem.lower(id)[stream] < problem.upper(id)[stream] && precedes(birth(id), seen_by_all);
     }
   }
   return possible;
+}
+
+std::size_t count_explained(const std::vector<bool>& possible, std::size_t streams) {
+  std::size_t explained = 0;
+  for (std::size_t first = 0; first < possible.size(); first += streams) {
+    bool any = false;
+    for (std::size_t stream = 0; stream < streams; ++stream) any |= possible[first + stream];
+    explained += any ? 1 : 0;
+  }
+  return explained;
+}
+
+/// Clocks may also count down what is still to come, as those of a program run backwards do.
+std::vector<bool> possible_streams(const Problem& problem) {
+  std::vector<bool> forwards = possible_streams(problem, 1);
+  const std::size_t explained = count_explained(forwards, problem.streams);
+  if (explained >= problem.buffers.size() - problem.buffers.size() / 10) return forwards;
+  std::vector<bool> backwards = possible_streams(problem, -1);
+  return count_explained(backwards, problem.streams) > explained ? backwards : forwards;
 }
 
 /// Makes each clock the latest of itself and those before it.
