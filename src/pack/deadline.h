@@ -23,6 +23,8 @@ class Deadline {
 
   /// Whether the caller gave a time to fill, rather than left the work at its fixed amount.
   bool is_timed() const { return effort_ != nullptr && effort_->time_limit; }
+  /// How much of the time limit is spent, from 0 to 1 and beyond. Only if is_timed().
+  double share_spent() const { return seconds() / *effort_->time_limit; }
   /// How many tasks can run at once. No result may depend on it unless is_timed().
   std::size_t threads() const;
 

@@ -1,0 +1,74 @@
+#include "pack/streams/stacked.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "pack/bound.h"
+#include "pack/decompose.h"
+#include "pack/lanes.h"
+#include "pack/tidy.h"
+
+namespace arenaplan::packing {
+namespace {
+
+/// For each lane, the tidy problem whose times are its slices.
+std::vector<Part> split_into_lanes(const Problem& problem) {
+  const Lanes lanes(problem);
+  std::vector<Part> parts(lanes.count());
+  std::vector<BufferId> new_id(problem.buffers.size());
+  for (BufferId id = 0; id < new_id.size(); ++id) {
+    Part& part = parts[lanes.home(id)];
+    const Span span = lanes.home_span(id);
+    new_id[id] = part.problem.add(span.begin, span.end, problem.buffers[id]);
+    part.origins.push_back(id);
+  }
+  for (const auto& [input, output, shift, at_least] : problem.permits) {
+    if (lanes.home(input) != lanes.home(output)) continue;
+    parts[lanes.home(input)].problem.permits.push_back(
+        {new_id[input], new_id[output], shift, at_least});
+  }
+  for (Part& part : parts) {
+    Part tidied = tidy(part.problem);
+    for (BufferId& origin : tidied.origins) origin = part.origins[origin];
+    part = std::move(tidied);
+  }
+  return parts;
+}
+
+}  // namespace
+
+Layout stack_lanes(const Problem& problem, Bytes to_beat, Deadline& deadline) {
+  Bytes alignment = 1;
+  for (const Buffer& buffer : problem.buffers) alignment = std::max(alignment, buffer.alignment);
+  for (const Buffer& buffer : problem.buffers) {
+    if (buffer.pinned_offset || alignment % buffer.alignment != 0) return {};
+  }
+
+  const std::vector<Part> parts = split_into_lanes(problem);
+  std::vector<Bytes> bounds;
+  for (const Part& part : parts) {
+    bounds.push_back(find_lower_bound(part.problem, deadline));
+    to_beat -= bounds.back();
+    if (to_beat <= 0) return {};
+  }
+
+  std::vector<Layout> layouts(parts.size());
+  deadline.run_tasks(parts.size(), [&](std::size_t lane, Deadline& own) {
+    if (!own.passed()) layouts[lane] = search_in_parts(parts[lane].problem, bounds[lane], own);
+    return false;
+  });
+
+  std::vector<Bytes> offsets(problem.buffers.size());
+  Bytes base = 0;
+  for (std::size_t lane = 0; lane < parts.size(); ++lane) {
+    if (!layouts[lane].exists()) return {};
+    for (BufferId id = 0; id < parts[lane].origins.size(); ++id) {
+      offsets[parts[lane].origins[id]] = base + layouts[lane].offsets[id];
+    }
+    base = align_up(base + layouts[lane].bytes, alignment);
+  }
+  return measure(problem, std::move(offsets));
+}
+
+}  // namespace arenaplan::packing
