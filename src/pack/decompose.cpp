@@ -78,6 +78,7 @@ class Decomposer {
 
   Layout solve(const Problem& problem, Bytes goal, int depth) {
     if (problem.buffers.empty()) return {.bytes = 0};
+    if (deadline_.passed()) return {};
     if (depth < max_depth) {
       if (const auto starts = independent_runs(problem); starts.size() > 1) {
         return solve_runs(problem, starts, goal, depth);
@@ -99,6 +100,7 @@ class Decomposer {
       std::iota(ids.begin(), ids.end(), starts[run]);
       const Layout part =
           solve(select(problem, std::move(ids)).problem, std::max(goal, layout.bytes), depth + 1);
+      if (!part.exists()) return {};
       layout.offsets.insert(layout.offsets.end(), part.offsets.begin(), part.offsets.end());
       layout.bytes = std::max(layout.bytes, part.bytes);
     }
@@ -134,6 +136,7 @@ class Decomposer {
 
     const Part rest = select(problem, std::move(others));
     const Layout inner = solve(rest.problem, std::max(room_below, room_above), depth + 1);
+    if (!inner.exists()) return {};
     Bytes base = align_up(height, *alignment);
     if (align_up(inner.bytes, *alignment) + height < base + inner.bytes) {
       stack_up(problem, loners, align_up(inner.bytes, *alignment), offsets);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <compare>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "pack/clocks.h"
+#include "pack/mix.h"
 #include "pack/tidy.h"
 
 namespace arenaplan::packing {
@@ -14,6 +14,8 @@ namespace {
 
 /// Fusing ends when the rounds together have looked at each buffer this many times.
 constexpr std::size_t fusing_passes = 8;
+/// In a large problem a few buffers always meet by chance, which is not worth a second look.
+constexpr std::size_t buffers_per_chance_link = 1000;
 constexpr BufferId unstacked = std::numeric_limits<BufferId>::max();
 constexpr std::size_t no_stack = std::numeric_limits<std::size_t>::max();
 
@@ -30,7 +32,9 @@ struct Stacks {
   std::vector<Grouping::Member> members;
 };
 
-Stacks stack_equal_lifetimes(const Problem& problem) {
+enum class Stacking { equal_lifetimes, none };
+
+Stacks make_stacks(const Problem& problem, Stacking stacking) {
   const auto kind = [&](BufferId a, BufferId b) {
     if (const auto by = compare(problem.lower(a), problem.lower(b)); by != 0) return by;
     if (const auto by = compare(problem.upper(a), problem.upper(b)); by != 0) return by;
@@ -45,7 +49,7 @@ Stacks stack_equal_lifetimes(const Problem& problem) {
 
   Stacks result{.members = std::vector<Grouping::Member>(problem.buffers.size(), {unstacked, 0})};
   for (const BufferId id : order) {
-    if (result.stacks.empty() || kind(result.stacks.back().bottom, id) != 0) {
+    if (stacking == Stacking::none || result.stacks.empty() || kind(result.stacks.back().bottom, id) != 0) {
       result.stacks.push_back({.bottom = id});
     }
     Stack& stack = result.stacks.back();
@@ -55,8 +59,8 @@ Stacks stack_equal_lifetimes(const Problem& problem) {
   return result;
 }
 
-/// Links each stack to one of its size that begins where it ends. Returns whether any was.
-bool link_stacks(const Problem& problem, std::vector<Stack>& stacks) {
+/// Links each stack to one of its size that begins where it ends. Returns how many were.
+std::size_t link_stacks(const Problem& problem, std::vector<Stack>& stacks) {
   using End = Clock (Problem::*)(BufferId) const;
   const auto meet = [&](std::size_t a, End end_of_a, std::size_t b, End end_of_b) {
     const auto shape = [&](const Stack& stack) {
@@ -65,33 +69,43 @@ bool link_stacks(const Problem& problem, std::vector<Stack>& stacks) {
     if (const auto by = shape(stacks[a]) <=> shape(stacks[b]); by != 0) return by;
     return compare((problem.*end_of_a)(stacks[a].bottom), (problem.*end_of_b)(stacks[b].bottom));
   };
-  const auto sorted_by = [&](End end) {
-    std::vector<std::size_t> order(stacks.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::size_t a, std::size_t b) { return meet(a, end, b, end) < 0; });
-    return order;
+  // Any order will do that brings equals together, and one by hashes seldom looks further.
+  using Key = std::pair<std::uint64_t, std::size_t>;
+  const auto compare_keys = [&](const Key& a, End end_of_a, const Key& b, End end_of_b) {
+    return a.first != b.first ? a.first <=> b.first : meet(a.second, end_of_a, b.second, end_of_b);
   };
-  const std::vector<std::size_t> ending = sorted_by(&Problem::upper);
-  const std::vector<std::size_t> beginning = sorted_by(&Problem::lower);
+  const auto sorted_by = [&](End end) {
+    std::vector<Key> keys;
+    keys.reserve(stacks.size());
+    for (const Stack& stack : stacks) {
+      keys.emplace_back(mix({stack.size, (problem.*end)(stack.bottom)[0]}), keys.size());
+    }
+    std::sort(keys.begin(), keys.end(), [&](const Key& a, const Key& b) {
+      const std::strong_ordering order = compare_keys(a, end, b, end);
+      return order != 0 ? order < 0 : a.second < b.second;
+    });
+    return keys;
+  };
+  const std::vector<Key> ending = sorted_by(&Problem::upper);
+  const std::vector<Key> beginning = sorted_by(&Problem::lower);
 
-  bool linked = false;
+  std::size_t links = 0;
   for (auto a = ending.begin(), b = beginning.begin(); a != ending.end() && b != beginning.end();) {
-    const std::strong_ordering order = meet(*a, &Problem::upper, *b, &Problem::lower);
+    const std::strong_ordering order = compare_keys(*a, &Problem::upper, *b, &Problem::lower);
     if (order == 0) {
-      stacks[*a].next = *b;
-      stacks[*b].previous = *a;
-      linked = true;
+      stacks[a->second].next = b->second;
+      stacks[b->second].previous = a->second;
+      ++links;
     }
     if (order <= 0) ++a;
     if (order >= 0) ++b;
   }
-  return linked;
+  return links;
 }
 
-std::optional<Grouping> fuse_once(const Problem& problem) {
-  auto [stacks, members] = stack_equal_lifetimes(problem);
-  if (!link_stacks(problem, stacks)) return std::nullopt;
+std::optional<Grouping> fuse_once(const Problem& problem, Stacking stacking, std::size_t least_links) {
+  auto [stacks, members] = make_stacks(problem, stacking);
+  if (link_stacks(problem, stacks) < least_links) return std::nullopt;
 
   Problem boxes{.streams = problem.streams};
   std::vector<BufferId> box_of_stack(stacks.size(), unstacked);
@@ -132,14 +146,18 @@ Layout Grouping::expand(const Problem& original, const Layout& of_boxes) const {
   return measure(original, std::move(offsets));
 }
 
-std::optional<Grouping> fuse(const Problem& problem) {
-  std::optional<Grouping> fused = fuse_once(problem);
+std::optional<Grouping> fuse(const Problem& problem, Deadline& deadline) {
+  std::optional<Grouping> fused =
+      fuse_once(problem, Stacking::equal_lifetimes, 1 + problem.buffers.size() / buffers_per_chance_link);
   if (!fused) return fused;
   // Rounds are composed from the last to the first, so that each costs only its own size.
   std::vector<std::vector<Grouping::Member>> rounds;
   for (std::size_t work = 0; work < fusing_passes * problem.buffers.size();) {
+    if (deadline.passed()) return std::nullopt;
     work += fused->boxes.buffers.size();
-    std::optional<Grouping> further = fuse_once(fused->boxes);
+    std::optional<Grouping> further = fuse_once(fused->boxes, Stacking::equal_lifetimes, 1);
+    // Lifetimes that are equal by chance hide what each of their buffers meets.
+    if (!further) further = fuse_once(fused->boxes, Stacking::none, 1);
     if (!further) break;
     rounds.push_back(std::move(fused->members));
     fused = std::move(further);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "arenaplan/model/problem.h"
+#include "pack/deadline.h"
 #include "pack/layout.h"
 
 namespace arenaplan::packing {
@@ -30,8 +31,12 @@ enum class Chains {
 /// Boxes buffers that permits let follow one another in the same bytes. Empty if there are none.
 std::optional<Grouping> join_chains(const Problem& problem, Chains chains);
 
+/// Adds a buffer wherever the load of a tight problem shows a void, and gives each buffer a box of
+/// its own. Permits are dropped. Empty if there is no such void.
+std::optional<Grouping> fill_voids(const Problem& problem);
+
 /// Stacks buffers of equal lifetime and joins stacks of equal size that meet end to start, again
-/// and again. Permits are dropped. Empty if nothing meets.
-std::optional<Grouping> fuse(const Problem& problem);
+/// and again. Permits are dropped. Empty if next to nothing meets, or the deadline passes.
+std::optional<Grouping> fuse(const Problem& problem, Deadline& deadline);
 
 }  // namespace arenaplan::packing

@@ -8,14 +8,23 @@
 #include "pack/decompose.h"
 #include "pack/layout.h"
 #include "pack/search.h"
+#include "pack/sweep.h"
+#include "pack/streams/search.h"
 #include "pack/tidy.h"
 #include "pack/tighten.h"
+#include "pack/windows.h"
 
 namespace arenaplan {
 namespace {
 
 using packing::Deadline;
 using packing::Layout;
+using packing::Spend;
+
+/// Up to this many buffers, a skyline after the deadline is over too soon to matter.
+constexpr std::size_t max_late_skyline = 10'000;
+/// Smaller problems are better served by the exact searches alone.
+constexpr std::size_t least_for_windows = 2'000;
 
 /// The end of the highest buffer if all that are not pinned were at 0, where those that conflict
 /// with nothing stay.
@@ -28,11 +37,21 @@ Bytes highest_single_buffer(const Problem& problem) {
 }
 
 Layout find_layout(const Problem& problem, Bytes goal, Deadline& deadline) {
-  Layout layout = packing::search_in_parts(problem, goal, deadline);
+  const bool is_large = problem.buffers.size() > max_late_skyline;
+  Layout layout;
+  if (is_large && deadline.is_timed()) {
+    layout = packing::pack_in_one_sweep(problem);
+    if (layout.bytes <= goal) return layout;
+  }
+  layout.keep_better(packing::search_in_parts(problem, goal, deadline));
+  if (!layout.exists()) {
+    return is_large ? packing::pack_in_one_sweep(problem) : packing::search_once(problem);
+  }
   // First fit on the parts need not be as good as on the whole, which is what engines do.
   if (layout.bytes > goal && !deadline.passed()) {
     layout.keep_better(packing::search_first_fit(problem, goal, deadline));
   }
+  packing::search_streams(problem, layout, goal, deadline);
   return layout;
 }
 
@@ -59,9 +78,15 @@ Result<Packing> pack(const Problem& problem, const PackOptions& options) {
   }
   deadline.report(layout.bytes, bound);
 
+  // The exact searches get the later part of a time limit, unless the problem is too large.
+  packing::spend_time_on_streams(tidied, layout, bound, enough, Spend::part, deadline);
   packing::Bracket bracket{std::move(layout), bound};
   packing::tighten(tidied, bracket, enough, deadline);
+  if (tidied.buffers.size() >= least_for_windows) {
+    packing::repack_windows(tidied, bracket, enough, deadline);
+  }
   layout = std::move(bracket.layout);
+  packing::spend_time_on_streams(tidied, layout, bracket.bound, enough, Spend::all, deadline);
 
   Packing result{.bytes = std::max(least, layout.bytes), .lower_bound = bracket.bound};
   result.offsets.reserve(problem.buffers.size());

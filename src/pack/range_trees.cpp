@@ -101,25 +101,35 @@ void Load::add(Span span, Bytes bytes) {
   update(leaves_, span, change, refresh);
 }
 
-Slice Load::heaviest(Span span) const {
-  std::size_t node = peak(1, 0, leaves_, span).node;
-  while (node < leaves_) {
-    node = nodes_[2 * node].most >= nodes_[2 * node + 1].most ? 2 * node : 2 * node + 1;
-  }
-  return static_cast<Slice>(node - leaves_);
+Bytes Load::at(Slice slice) const {
+  Bytes bytes = nodes_[leaves_ + slice].most;
+  for (std::size_t node = (leaves_ + slice) / 2; node > 0; node /= 2) bytes += nodes_[node].added;
+  return bytes;
 }
 
-/// The subtree within `span` that holds the most, below `node`, which covers [begin, end).
-Load::Peak Load::peak(std::size_t node, std::size_t begin, std::size_t end, Span span) const {
-  if (span.begin <= begin && end <= span.end) return {nodes_[node].most, node};
-  const std::size_t middle = (begin + end) / 2;
-  Peak best{-unbounded, 0};
-  if (span.begin < middle) best = peak(2 * node, begin, middle, span);
-  if (span.end > middle) {
-    const Peak right = peak(2 * node + 1, middle, end, span);
-    if (right.bytes > best.bytes) best = right;
+Slice Load::heaviest(Span span) const {
+  // Climbs from both ends until they meet, each with the heaviest subtree that it has passed.
+  std::size_t left = leaves_ + span.begin;
+  std::size_t right = leaves_ + span.end - 1;
+  Peak from_left{nodes_[left].most, left};
+  Peak from_right{nodes_[right].most, right};
+  while (left / 2 != right / 2) {
+    if (left % 2 == 0 && nodes_[left + 1].most > from_left.bytes) {
+      from_left = {nodes_[left + 1].most, left + 1};
+    }
+    if (right % 2 == 1 && nodes_[right - 1].most >= from_right.bytes) {
+      from_right = {nodes_[right - 1].most, right - 1};
+    }
+    left /= 2;
+    right /= 2;
+    from_left.bytes += nodes_[left].added;
+    from_right.bytes += nodes_[right].added;
   }
-  return {best.bytes + nodes_[node].added, best.node};
+  std::size_t node = from_left.bytes >= from_right.bytes ? from_left.node : from_right.node;
+  while (node < leaves_) {
+    node = 2 * node + (nodes_[2 * node].most >= nodes_[2 * node + 1].most ? 0 : 1);
+  }
+  return static_cast<Slice>(node - leaves_);
 }
 
 }  // namespace arenaplan::packing

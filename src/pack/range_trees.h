@@ -41,6 +41,7 @@ class Load {
   explicit Load(const std::vector<Bytes>& bytes);
 
   void add(Span span, Bytes bytes);
+  Bytes at(Slice slice) const;
   /// The first slice of `span` with the most bytes.
   Slice heaviest(Span span) const;
 
@@ -53,8 +54,6 @@ class Load {
     Bytes bytes;
     std::size_t node;
   };
-
-  Peak peak(std::size_t node, std::size_t begin, std::size_t end, Span span) const;
 
   std::size_t leaves_;
   std::vector<Node> nodes_;

@@ -44,7 +44,6 @@ class Search {
   template <class Methods>
   void try_boxes(const Grouping& grouping, Methods methods) {
     Search inner(grouping.boxes, goal_, share_, deadline_);
-    inner.has_fallback_ = has_fallback_ || best_.exists();
     methods(inner);
     best_.keep_better(grouping.expand(problem_, inner.best_));
   }
@@ -53,8 +52,7 @@ class Search {
     if (done()) return;
     const Lanes lanes(problem_);
     const std::size_t spans = problem_.buffers.size() * lanes.count();
-    const std::size_t affordable =
-        std::clamp(skyline_allowance / spans, std::size_t{2}, priorities.size());
+    const std::size_t affordable = std::min(skyline_allowance / spans, priorities.size());
 
     // Which order of lanes wins follows from how often the streams meet, not from the priority.
     LaneOrder order = LaneOrder::one_at_a_time;
@@ -62,18 +60,35 @@ class Search {
     if (lanes.count() > 1 && try_skyline(lanes, {priorities[0], LaneOrder::lowest_first})) {
       order = LaneOrder::lowest_first;
     }
-    for (std::size_t next = 1; next < affordable; ++next)
-      try_skyline(lanes, {priorities[next], order});
+    const bool is_close = best_.bytes - goal_ <= goal_ / 100;
+    const std::size_t tries = std::max<std::size_t>(affordable, is_close ? 1 : 2);
+    for (std::size_t next = 1; next < tries; ++next) try_skyline(lanes, {priorities[next], order});
   }
 
   void try_fused() {
     if (done()) return;
-    const std::optional<Grouping> fused = fuse(problem_);
+    const std::optional<Grouping> fused = fuse(problem_, deadline_);
     if (!fused) return;
     // In a large problem a few buffers always meet by chance, which is not worth a second search.
     const std::size_t count = problem_.buffers.size();
-    if (count <= always_fuse_up_to || fused->boxes.buffers.size() <= count - count / 10) {
+    if (fused->boxes.buffers.size() <= count / 2 && count > max_valley_buffers) {
+      try_boxes(*fused, [](Search& boxes) {
+        boxes.try_skylines();
+        boxes.try_valleys();
+        boxes.try_valleys_above_goal();
+      });
+    } else if (count <= always_fuse_up_to || fused->boxes.buffers.size() <= count - count / 10) {
       try_boxes(*fused, [](Search& boxes) { boxes.try_skylines(); });
+    }
+  }
+
+  void try_filled() {
+    if (done()) return;
+    if (const std::optional<Grouping> filled = fill_voids(problem_)) {
+      try_boxes(*filled, [](Search& boxes) {
+        boxes.try_fused();
+        boxes.try_valleys();
+      });
     }
   }
 
@@ -85,11 +100,12 @@ class Search {
     }
   }
 
-  void try_valleys() {
-    if (done() || problem_.buffers.size() > max_valley_buffers) return;
-    if (const std::optional<Puzzle> puzzle = Puzzle::pose(problem_)) {
-      const Work work = valley_work_per_buffer * static_cast<Work>(problem_.buffers.size());
-      best_.keep_better(search_valleys(*puzzle, {goal_, work}, deadline_).layout);
+  void try_valleys() { try_valleys_at(goal_); }
+
+  /// For boxes, which nothing tightens later. A little slack often helps more than much.
+  void try_valleys_above_goal() {
+    for (const Bytes part : {16, 4, 2}) {
+      if (!done()) try_valleys_at(goal_ + (best_.bytes - goal_) / part);
     }
   }
 
@@ -121,21 +137,26 @@ class Search {
   }
 
  private:
-  bool may_stop() const { return best_.exists() || has_fallback_; }
-  bool done() { return best_.bytes <= goal_ || (may_stop() && deadline_.passed()); }
+  bool done() { return best_.bytes <= goal_ || deadline_.passed(); }
+
+  void try_valleys_at(Bytes capacity) {
+    if (done() || problem_.buffers.size() > max_valley_buffers) return;
+    if (const std::optional<Puzzle> puzzle = Puzzle::pose(problem_)) {
+      const Work work = valley_work_per_buffer * static_cast<Work>(problem_.buffers.size());
+      best_.keep_better(search_valleys(*puzzle, {capacity, work}, deadline_).layout);
+    }
+  }
 
   bool try_skyline(const Lanes& lanes, SkylineRule rule) {
     if (done()) return false;
-    Deadline never;
     return best_.keep_better(
-        pack_skyline(problem_, lanes, rule, best_.bytes, may_stop() ? deadline_ : never));
+        pack_skyline(problem_, lanes, rule, best_.bytes, deadline_));
   }
 
   const Problem& problem_;
   Bytes goal_;
   double share_;
   Deadline& deadline_;
-  bool has_fallback_ = false;  ///< The caller has a layout, so this search may end with none.
   Layout best_;
   std::optional<Clashes> clashes_;
 };
@@ -149,6 +170,7 @@ Layout search(const Problem& problem, Bytes goal, double share, Deadline& deadli
     exact_boxes = chains->boxes.buffers.size();
     whole.try_boxes(*chains, [](Search& boxes) {
       boxes.try_skylines();
+      boxes.try_filled();
       boxes.try_fused();
       boxes.try_valleys();
       boxes.try_first_fit();
@@ -156,6 +178,7 @@ Layout search(const Problem& problem, Bytes goal, double share, Deadline& deadli
     });
   } else {
     whole.try_skylines();
+    whole.try_filled();
     whole.try_fused();
     whole.try_valleys();
   }
@@ -163,6 +186,15 @@ Layout search(const Problem& problem, Bytes goal, double share, Deadline& deadli
   whole.try_first_fit();
   whole.try_repair();
   return std::move(whole).best();
+}
+
+Layout search_once(const Problem& problem) {
+  const auto skyline = [](const Problem& of) {
+    Deadline never;
+    return pack_skyline(of, Lanes(of), {.lane_order = LaneOrder::one_at_a_time}, unbounded, never);
+  };
+  const std::optional<Grouping> chains = join_chains(problem, Chains::exact);
+  return chains ? chains->expand(problem, skyline(chains->boxes)) : skyline(problem);
 }
 
 Layout search_first_fit(const Problem& problem, Bytes goal, Deadline& deadline) {

@@ -9,6 +9,7 @@
 
 #include "pack/range_trees.h"
 #include "pack/span_index.h"
+#include "pack/terrain.h"
 #include "pack/tidy.h"
 
 namespace arenaplan::packing {
@@ -95,6 +96,7 @@ struct Placement {
 };
 
 /// The skyline of one lane. Nothing is ever put below its floor.
+template <class Ground>
 class Skyline {
  public:
   Skyline(const Problem& problem, const Lanes& lanes, Priority priority, Bytes grain, LaneWork work)
@@ -180,6 +182,7 @@ class Skyline {
   }
 
   std::optional<Rank> lowest_pin(Span span) const {
+    if (pins_above_.empty()) return std::nullopt;
     return pins_above_.first_in({.max_begin = span.end - 1, .min_end = span.begin + 1});
   }
 
@@ -212,33 +215,35 @@ class Skyline {
   Bytes peak_;
   std::vector<BufferId> buffers_;  ///< By rank.
   std::vector<Block> pins_;        ///< By rank.
-  Floor floor_;
+  Ground floor_;
   Load load_left_;
   SpanIndex waiting_;
   SpanIndex pins_above_;  ///< Those that are not yet part of the floor.
 };
 
-Skyline* next_skyline(std::vector<Skyline>& skylines, LaneOrder order) {
-  const auto key = [order](const Skyline& skyline) {
+template <class Ground>
+Skyline<Ground>* next_skyline(std::vector<Skyline<Ground>>& skylines, LaneOrder order) {
+  const auto key = [order](const Skyline<Ground>& skyline) {
     return std::pair(order == LaneOrder::lowest_first ? skyline.level() : 0, -skyline.peak());
   };
-  Skyline* next = nullptr;
-  for (Skyline& skyline : skylines) {
+  Skyline<Ground>* next = nullptr;
+  for (Skyline<Ground>& skyline : skylines) {
     if (!skyline.done() && (next == nullptr || key(skyline) < key(*next))) next = &skyline;
   }
   return next;
 }
 
-}  // namespace
-
-Layout pack_skyline(const Problem& problem, const Lanes& lanes, SkylineRule rule, Bytes to_beat,
+template <class Ground>
+Layout fill(const Problem& problem, const Lanes& lanes, SkylineRule rule, Bytes to_beat,
                     Deadline& deadline) {
   const Bytes grain = common_alignment(problem);
-  std::vector<Skyline> skylines;
+  std::vector<Skyline<Ground>> skylines;
   skylines.reserve(lanes.count());
   for (std::size_t lane = 0; lane < lanes.count(); ++lane) {
     LaneWork work = gather_work(problem, lanes, lane, grain);
+    if (deadline.passed()) return {};
     sort_by_priority(problem, lanes, rule.priority, work);
+    if (deadline.passed()) return {};
     skylines.emplace_back(problem, lanes, rule.priority, grain, std::move(work));
   }
 
@@ -247,7 +252,7 @@ Layout pack_skyline(const Problem& problem, const Lanes& lanes, SkylineRule rule
   for (const Buffer& buffer : problem.buffers) offsets.push_back(buffer.pinned_offset.value_or(0));
 
   std::vector<Block> blocks;
-  while (Skyline* const skyline = next_skyline(skylines, rule.lane_order)) {
+  while (Skyline<Ground>* const skyline = next_skyline(skylines, rule.lane_order)) {
     if (deadline.passed_lately()) return {};
     const std::optional<Placement> placement = skyline->step();
     if (!placement) continue;
@@ -261,6 +266,16 @@ Layout pack_skyline(const Problem& problem, const Lanes& lanes, SkylineRule rule
     }
   }
   return measure(problem, std::move(offsets));
+}
+
+}  // namespace
+
+Layout pack_skyline(const Problem& problem, const Lanes& lanes, SkylineRule rule, Bytes to_beat,
+                    Deadline& deadline) {
+  const bool rises_only_in_valleys =
+      lanes.count() == 1 && problem.gaps.empty() && !has_pins(problem);
+  return rises_only_in_valleys ? fill<Terrain>(problem, lanes, rule, to_beat, deadline)
+                               : fill<Floor>(problem, lanes, rule, to_beat, deadline);
 }
 
 }  // namespace arenaplan::packing

@@ -90,6 +90,12 @@ void SpanIndex::search(std::size_t node, const Region& region, Rank& first,
       bounds.min_end > region.max_end || bounds.min_size > region.max_size) {
     return;
   }
+  if (bounds.min_begin >= region.min_begin && bounds.max_begin <= region.max_begin &&
+      bounds.min_end >= region.min_end && bounds.max_end <= region.max_end &&
+      region.max_size == unbounded) {
+    first = bounds.first;
+    return;
+  }
   if (node < leaves_) {
     const std::size_t likelier = nodes_[2 * node].first == bounds.first ? 2 * node : 2 * node + 1;
     search(likelier, region, first, patience);

@@ -1,27 +1,18 @@
 #include "pack/tidy.h"
 
 #include <algorithm>
-#include <initializer_list>
 #include <limits>
 #include <numeric>
 #include <tuple>
 #include <utility>
 
 #include "pack/clocks.h"
+#include "pack/mix.h"
 
 namespace arenaplan::packing {
 namespace {
 
 constexpr BufferId left_out = std::numeric_limits<BufferId>::max();
-
-std::uint64_t mix(std::initializer_list<std::int64_t> values) {
-  std::uint64_t hash = 0;
-  for (const std::int64_t value : values) {
-    hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x9e3779b97f4a7c15 + 1;
-    hash ^= hash >> 29;
-  }
-  return hash;
-}
 
 /// Tells apart buffers that differ only in their gaps, or in their permits and partners.
 std::vector<std::uint64_t> fingerprints(const Problem& problem) {
@@ -42,24 +33,30 @@ std::vector<std::uint64_t> fingerprints(const Problem& problem) {
 
 std::vector<BufferId> canonical_order(const Problem& problem) {
   // Rounding can make two sums equal but never swaps them, and the clocks then break the tie.
-  std::vector<double> births(problem.buffers.size());
-  std::vector<BufferId> order;
+  std::vector<std::pair<double, BufferId>> births;
+  births.reserve(problem.buffers.size());
   for (BufferId id = 0; id < problem.buffers.size(); ++id) {
     if (problem.buffers[id].size == 0 || ends_before(problem, id, id)) continue;
-    for (const Time time : problem.lower(id)) births[id] += static_cast<double>(time);
-    order.push_back(id);
+    double birth = 0;
+    for (const Time time : problem.lower(id)) birth += static_cast<double>(time);
+    births.emplace_back(birth, id);
   }
   const std::vector<std::uint64_t> prints = fingerprints(problem);
   const auto rest = [&](BufferId id) {
     const Buffer& buffer = problem.buffers[id];
     return std::tuple(-buffer.size, -buffer.alignment, buffer.pinned_offset, prints[id], id);
   };
-  std::sort(order.begin(), order.end(), [&](BufferId a, BufferId b) {
-    if (births[a] != births[b]) return births[a] < births[b];
+  std::sort(births.begin(), births.end(), [&](const auto& first, const auto& second) {
+    if (first.first != second.first) return first.first < second.first;
+    const BufferId a = first.second;
+    const BufferId b = second.second;
     if (const auto by = compare(problem.lower(a), problem.lower(b)); by != 0) return by < 0;
     if (const auto by = compare(problem.upper(a), problem.upper(b)); by != 0) return by > 0;
     return rest(a) < rest(b);
   });
+  std::vector<BufferId> order;
+  order.reserve(births.size());
+  for (const auto& [birth, id] : births) order.push_back(id);
   return order;
 }
 
