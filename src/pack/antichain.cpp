@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::size_t max_arcs = 2'000'000;
 constexpr std::int64_t max_steps = 30'000'000;
+constexpr Work work_per_step = 8;
+constexpr Work work_per_arc = 50;
 
 using Node = std::uint32_t;
 
@@ -53,6 +55,7 @@ class Network {
   /// The dry nodes reach no supply, now or later. They are one side of a minimum cut.
   bool is_dry(Node node) const { return nodes_[node].visit == dry; }
   bool out_of_steps() const { return steps_ > max_steps; }
+  Work work() const { return work_per_step * steps_ + work_per_arc * std::ssize(arcs_); }
 
  private:
   static constexpr std::uint32_t dry = std::numeric_limits<std::uint32_t>::max();
@@ -174,7 +177,7 @@ Antichain heaviest_antichain(const Problem& problem, const Lanes& lanes, Bytes g
     const Bytes size = problem.buffers[id].size;
     padding = std::max(padding, align_up(size, grain) - size);
   }
-  return {fresh - padding, next == count && !network.out_of_steps()};
+  return {fresh - padding, next == count && !network.out_of_steps(), network.work()};
 }
 
 }  // namespace arenaplan::packing

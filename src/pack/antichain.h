@@ -1,6 +1,7 @@
 #pragma once
 
 #include "arenaplan/model/problem.h"
+#include "pack/attempt.h"
 #include "pack/deadline.h"
 #include "pack/lanes.h"
 
@@ -9,6 +10,7 @@ namespace arenaplan::packing {
 struct Antichain {
   Bytes bytes = 0;        ///< What these buffers need: a lower bound, finished or not.
   bool finished = false;  ///< If not, only the earlier buffers were looked at.
+  Work work = 0;
 };
 
 /// The heaviest set of buffers of which no two are ordered, within a fixed amount of work. Sizes

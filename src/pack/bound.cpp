@@ -5,7 +5,9 @@
 #include "pack/bound.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "pack/antichain.h"
@@ -17,8 +19,15 @@
 namespace arenaplan::packing {
 namespace {
 
-/// How many births to each side of the heaviest cut are solved exactly when the whole is too much.
+/// When the whole is too much, it is solved in windows of this many births and a margin each side.
 constexpr BufferId window_births = 2000;
+constexpr BufferId window_margin = 700;
+constexpr Work window_allowance = 600'000'000;
+constexpr Work work_per_clock_entry = 100;
+
+constexpr std::size_t affordable_spans = 1'000'000;
+constexpr std::size_t least_spare_lanes = 8;
+constexpr std::size_t max_spare_lanes = 256;
 
 /// Sums bytes over spans.
 class Profile {
@@ -124,6 +133,42 @@ std::vector<Span> interleave(const Problem& problem, const Lanes& lanes) {
   return spans;
 }
 
+/// A birth that fits no lane is left out of the bound, so all the lanes that it can afford are used.
+Lanes lanes_for_bound(const Problem& problem) {
+  const std::size_t affordable = affordable_spans / problem.buffers.size();
+  return Lanes(problem, std::clamp(affordable, least_spare_lanes, max_spare_lanes));
+}
+
+/// Solves stretches of the interleaving `spans` exactly, the heaviest first, while the work lasts.
+Bytes bound_by_windows(const Problem& problem, const std::vector<Span>& spans, Bytes grain,
+                       Deadline& deadline) {
+  Profile profile(spans.size());
+  for (BufferId id = 0; id < spans.size(); ++id) profile.add(spans[id], problem.buffers[id].size);
+  const std::vector<Bytes> load = std::move(profile).totals();
+  std::vector<std::pair<Bytes, BufferId>> stretches;
+  for (BufferId id = 0; id < load.size(); ++id) {
+    if (id % window_births == 0) stretches.emplace_back(0, id);
+    stretches.back().first = std::max(stretches.back().first, load[id]);
+  }
+  std::sort(stretches.begin(), stretches.end(), std::greater<>());
+
+  Bytes bound = 0;
+  Work work = 0;
+  for (const auto& [peak, first] : stretches) {
+    if (work > window_allowance || deadline.passed()) break;
+    std::vector<BufferId> near;
+    for (BufferId id = 0; id < spans.size() && id < first + window_births + window_margin; ++id) {
+      if (spans[id].end + window_margin >= first) near.push_back(id);
+    }
+    if (near.size() == spans.size()) continue;
+    const Problem window = select(problem, std::move(near)).problem;
+    const Antichain heaviest = heaviest_antichain(window, lanes_for_bound(window), grain, deadline);
+    bound = std::max(bound, heaviest.bytes);
+    work += heaviest.work + first + work_per_clock_entry * std::ssize(window.lowers);
+  }
+  return bound;
+}
+
 Bytes bound_on_streams(const Problem& problem, const Lanes& lanes, Bytes grain,
                        Deadline& deadline) {
   const std::vector<Span> spans = interleave(problem, lanes);
@@ -133,22 +178,15 @@ Bytes bound_on_streams(const Problem& problem, const Lanes& lanes, Bytes grain,
   const Peak cut = heaviest_slice(problem, spans, static_cast<Slice>(spans.size()), grain, list);
   const Antichain whole = heaviest_antichain(problem, lanes, grain, deadline);
   const Bytes bound = std::max(cut.bytes, whole.bytes);
-  if (whole.finished || deadline.passed()) return bound;
-
-  std::vector<BufferId> near_cut;
-  for (BufferId id = 0; id < spans.size() && id <= cut.slice + window_births; ++id) {
-    if (spans[id].end + window_births >= cut.slice) near_cut.push_back(id);
-  }
-  if (near_cut.empty() || near_cut.size() == spans.size()) return bound;
-  const Problem window = select(problem, std::move(near_cut)).problem;
-  return std::max(bound, heaviest_antichain(window, Lanes(window), grain, deadline).bytes);
+  if (whole.finished) return bound;
+  return std::max(bound, bound_by_windows(problem, spans, grain, deadline));
 }
 
 }  // namespace
 
 Bytes find_lower_bound(const Problem& problem, Deadline& deadline) {
   if (problem.buffers.empty()) return 0;
-  const Lanes lanes(problem);
+  const Lanes lanes = lanes_for_bound(problem);
   const Bytes grain = common_alignment(problem);
   if (problem.streams > 1) return bound_on_streams(problem, lanes, grain, deadline);
   const Bytes bound = bound_on_one_stream(problem, lanes, grain);

@@ -11,9 +11,6 @@
 namespace arenaplan::packing {
 namespace {
 
-/// Clocks that no program made can need any number of lanes. This many are added for them.
-constexpr std::size_t spare_lanes = 8;
-
 /// The first index in [from, until) at which `holds` does; it then holds at all later ones.
 template <class Predicate>
 Slice first_where(Slice from, Slice until, Predicate holds) {
@@ -102,7 +99,7 @@ void accumulate_latest(std::vector<Time>& clocks, std::size_t streams) {
 
 }  // namespace
 
-Lanes::Lanes(const Problem& problem)
+Lanes::Lanes(const Problem& problem, std::size_t spare_lanes)
     : problem_(problem),
       streams_(problem.streams),
       homes_(problem.buffers.size()),
@@ -111,7 +108,7 @@ Lanes::Lanes(const Problem& problem)
     slice_single_stream();
     return;
   }
-  const std::vector<Slice> begins = sort_births_into_lanes();
+  const std::vector<Slice> begins = sort_births_into_lanes(spare_lanes);
   spans_.resize(homes_.size() * count());
   for (BufferId id = 0; id < homes_.size(); ++id) {
     spans_[id * count() + home(id)].begin = begins[id];
@@ -150,7 +147,7 @@ Slice Lanes::slice_at(Time time) const {
 }
 
 /// Fills births_ and homes_, and returns the slice at which each buffer begins.
-std::vector<Slice> Lanes::sort_births_into_lanes() {
+std::vector<Slice> Lanes::sort_births_into_lanes(std::size_t spare_lanes) {
   const std::vector<bool> possible = possible_streams(problem_);
   births_.resize(streams_ + spare_lanes);
   const auto last_birth = [&](std::size_t lane) {

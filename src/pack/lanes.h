@@ -30,8 +30,9 @@ struct Block {
 /// either their spans meet. With one stream the converse holds too.
 class Lanes {
  public:
-  /// `problem` is tidy, not empty, and must outlive this.
-  explicit Lanes(const Problem& problem);
+  /// `problem` is tidy, not empty, and must outlive this. Clocks that no program made can need any
+  /// number of lanes, and get up to `spare_lanes` beyond the streams'.
+  explicit Lanes(const Problem& problem, std::size_t spare_lanes = 8);
 
   std::size_t count() const { return births_.size(); }
   Slice slices(std::size_t lane) const {
@@ -51,7 +52,7 @@ class Lanes {
 
  private:
   void slice_single_stream();
-  std::vector<Slice> sort_births_into_lanes();
+  std::vector<Slice> sort_births_into_lanes(std::size_t spare_lanes);
   void cast_shadows(std::size_t lane);
   Slice slice_at(Time time) const;
 
