@@ -49,7 +49,8 @@ Stacks make_stacks(const Problem& problem, Stacking stacking) {
 
   Stacks result{.members = std::vector<Grouping::Member>(problem.buffers.size(), {unstacked, 0})};
   for (const BufferId id : order) {
-    if (stacking == Stacking::none || result.stacks.empty() || kind(result.stacks.back().bottom, id) != 0) {
+    if (stacking == Stacking::none || result.stacks.empty() ||
+        kind(result.stacks.back().bottom, id) != 0) {
       result.stacks.push_back({.bottom = id});
     }
     Stack& stack = result.stacks.back();
@@ -103,7 +104,8 @@ std::size_t link_stacks(const Problem& problem, std::vector<Stack>& stacks) {
   return links;
 }
 
-std::optional<Grouping> fuse_once(const Problem& problem, Stacking stacking, std::size_t least_links) {
+std::optional<Grouping> fuse_once(const Problem& problem, Stacking stacking,
+                                  std::size_t least_links) {
   auto [stacks, members] = make_stacks(problem, stacking);
   if (link_stacks(problem, stacks) < least_links) return std::nullopt;
 
@@ -147,8 +149,8 @@ Layout Grouping::expand(const Problem& original, const Layout& of_boxes) const {
 }
 
 std::optional<Grouping> fuse(const Problem& problem, Deadline& deadline) {
-  std::optional<Grouping> fused =
-      fuse_once(problem, Stacking::equal_lifetimes, 1 + problem.buffers.size() / buffers_per_chance_link);
+  std::optional<Grouping> fused = fuse_once(problem, Stacking::equal_lifetimes,
+                                            1 + problem.buffers.size() / buffers_per_chance_link);
   if (!fused) return fused;
   // Rounds are composed from the last to the first, so that each costs only its own size.
   std::vector<std::vector<Grouping::Member>> rounds;

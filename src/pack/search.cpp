@@ -149,8 +149,7 @@ class Search {
 
   bool try_skyline(const Lanes& lanes, SkylineRule rule) {
     if (done()) return false;
-    return best_.keep_better(
-        pack_skyline(problem_, lanes, rule, best_.bytes, deadline_));
+    return best_.keep_better(pack_skyline(problem_, lanes, rule, best_.bytes, deadline_));
   }
 
   const Problem& problem_;

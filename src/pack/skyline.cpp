@@ -235,7 +235,7 @@ Skyline<Ground>* next_skyline(std::vector<Skyline<Ground>>& skylines, LaneOrder 
 
 template <class Ground>
 Layout fill(const Problem& problem, const Lanes& lanes, SkylineRule rule, Bytes to_beat,
-                    Deadline& deadline) {
+            Deadline& deadline) {
   const Bytes grain = common_alignment(problem);
   std::vector<Skyline<Ground>> skylines;
   skylines.reserve(lanes.count());
