@@ -133,7 +133,8 @@ std::vector<Span> interleave(const Problem& problem, const Lanes& lanes) {
   return spans;
 }
 
-/// A birth that fits no lane is left out of the bound, so all the lanes that it can afford are used.
+/// A birth that fits no lane is left out of the bound, so all the lanes that it can afford are
+/// used.
 Lanes lanes_for_bound(const Problem& problem) {
   const std::size_t affordable = affordable_spans / problem.buffers.size();
   return Lanes(problem, std::clamp(affordable, least_spare_lanes, max_spare_lanes));

@@ -112,9 +112,8 @@ class Front {
       openings_.pop_back();
       if (fitting.empty()) continue;
       work_left_ -= work_per_look * std::ssize(fitting);
-      const auto best = std::max_element(fitting.begin(), fitting.end(), [&](auto a, auto b) {
-        return merits_[a] < merits_[b];
-      });
+      const auto best = std::max_element(fitting.begin(), fitting.end(),
+                                         [&](auto a, auto b) { return merits_[a] < merits_[b]; });
       const BufferId chosen = *best;
       place(chosen, after);
       const auto before_end = std::remove_if(fitting.begin(), best,
