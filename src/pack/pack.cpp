@@ -62,15 +62,15 @@ Result<Packing> pack(const Problem& problem, const PackOptions& options) {
   Deadline deadline(options.effort);
   auto [tidied, origins] = packing::tidy(problem);
   const Bytes least = highest_single_buffer(problem);
-  const Bytes enough = std::clamp<Bytes>(options.capacity.value_or(0), 0, 2 * max_bytes);
+  const Bytes enough = std::clamp<Bytes>(options.capacity.value_or(0), least, 2 * max_bytes);
 
-  const Bytes bound = std::max(least, packing::find_lower_bound(tidied, deadline));
+  const Bytes bound = packing::find_lower_bound(tidied, deadline);
   Layout layout = find_layout(tidied, std::max(bound, enough), deadline);
 
   // Permits steer the search, and must never steer it to more than it would find without them.
   if (!tidied.permits.empty() && layout.bytes > std::max(bound, enough) && !deadline.passed()) {
     std::vector<Permit> permits = std::exchange(tidied.permits, {});
-    const Bytes plain_bound = std::max(least, packing::find_lower_bound(tidied, deadline));
+    const Bytes plain_bound = packing::find_lower_bound(tidied, deadline);
     if (layout.bytes > plain_bound && !deadline.passed()) {
       layout.keep_better(find_layout(tidied, std::max(plain_bound, enough), deadline));
     }
@@ -88,14 +88,14 @@ Result<Packing> pack(const Problem& problem, const PackOptions& options) {
   layout = std::move(bracket.layout);
   packing::spend_time_on_streams(tidied, layout, bracket.bound, enough, Spend::all, deadline);
 
-  Packing result{.bytes = std::max(least, layout.bytes), .lower_bound = bracket.bound};
+  Packing result{.bytes = std::max(least, layout.bytes), .lower_bound = std::max(least, bracket.bound)};
   result.offsets.reserve(problem.buffers.size());
   for (const Buffer& buffer : problem.buffers) {
     result.offsets.push_back(buffer.pinned_offset.value_or(0));
   }
   for (BufferId id = 0; id < origins.size(); ++id) result.offsets[origins[id]] = layout.offsets[id];
   // Pins that collide take less room than any safe layout could.
-  if (packing::has_pins(problem)) result.lower_bound = std::min(bracket.bound, result.bytes);
+  if (packing::has_pins(problem)) result.lower_bound = std::min(result.lower_bound, result.bytes);
   return result;
 }
 

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "pack/bound.h"
 #include "pack/clashes.h"
 #include "pack/heights.h"
 #include "pack/pairs/search.h"
@@ -100,10 +99,7 @@ class Tightener {
         stride_((bracket.layout.bytes - bracket.bound) / 2) {}
 
   void run(Deadline& deadline) {
-    // The bound that was given may be owed to buffers that are not in this problem.
-    if (heights_.at_least(bracket_.bound) > bracket_.bound) {
-      raise_bound(find_lower_bound(problem_, deadline));
-    }
+    raise_bound(bracket_.bound);
     const std::size_t width =
         std::max(questions_per_round, deadline.is_timed() ? deadline.threads() : 0);
     while (bracket_.layout.bytes > goal() && (work_left() > 0 || deadline.is_timed()) &&

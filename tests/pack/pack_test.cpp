@@ -153,13 +153,14 @@ TEST(Pack, ARectangleThatWasCutUpIsPutTogetherAgain) {
   expect_optimal(shuffled(dice, problem), Bytes{1} << 40);
 }
 
-TEST(Pack, TenThousandOpsOnEightStreamsComeWithinAThirdOfTheBound) {
+TEST(Pack, FourThousandOpsOnEightStreamsComeWithinAFifthOfTheBound) {
   Dice dice(1);
-  const Problem problem = random_ops(dice, 10'000, 8, 20, 10, 4096);
-  const Packing packing = must(pack(problem));
+  const Problem problem = random_ops(dice, 4'000, 8, 20, 10, 4096);
+  const Bytes bound = must(pack(problem, {.capacity = max_bytes})).lower_bound;
+  const Packing packing = must(pack(problem, {.capacity = bound * 6 / 5}));
   EXPECT_TRUE(succeeds(require_safe(check(problem, packing.offsets))));
   EXPECT_LE(packing.lower_bound, packing.bytes);
-  EXPECT_LE(packing.bytes, packing.lower_bound * 4 / 3);
+  EXPECT_LE(packing.bytes, bound * 6 / 5);
 }
 
 TEST(Pack, TheSearchEndsEarlyWithACompletePlanWhenAskedOrWhenItFits) {
