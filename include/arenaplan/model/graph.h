@@ -50,6 +50,9 @@ struct TensorSpec {
   /// With a dtype, `shape` describes the content (empty is a scalar), which must fit in `bytes`.
   std::optional<DType> dtype;
   std::vector<std::int64_t> shape;
+  /// For an owner in a method with one stream: each of its bytes is live only from the first op
+  /// that uses that byte to the last, so other owners may lie on the rest.
+  bool piecewise = false;
 
   friend bool operator==(const TensorSpec&, const TensorSpec&) = default;
 };

@@ -5,12 +5,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "arenaplan/core/bytes.h"
 #include "arenaplan/core/result.h"
+#include "arenaplan/engines/tflite_micro/target.h"
 #include "arenaplan/model/graph.h"
 #include "engines/tflite_micro/opcode.h"
 
@@ -33,7 +35,15 @@ inline constexpr TensorId absent = UINT32_MAX;
 inline constexpr Bytes online = -1;
 
 /// The element types that change what a kernel does with memory. Others occur too.
-enum class ElementType : std::uint8_t { float32 = 0, int16 = 7, int8 = 9, int4 = 17 };
+enum class ElementType : std::uint8_t {
+  float32 = 0,
+  int32 = 2,
+  uint8 = 3,
+  int64 = 4,
+  int16 = 7,
+  int8 = 9,
+  int4 = 17
+};
 
 enum class Storage : std::uint8_t {
   head,      ///< An activation.
@@ -42,6 +52,16 @@ enum class Storage : std::uint8_t {
   handle,    ///< Names a resource variable, and points into its kernel's own data.
 };
 
+struct Quantization {
+  Bytes channels = 0;  ///< How many scales it has: none, one, or one for each channel.
+  float scale = 0;     ///< The first.
+  std::int64_t zero_point = 0;
+
+  friend bool operator==(const Quantization&, const Quantization&) = default;
+};
+
+inline constexpr Bytes max_kept_values = 16;
+
 struct ModelTensor {
   std::string name;  ///< Printable, and unique in the model.
   ElementType type{};
@@ -49,8 +69,31 @@ struct ModelTensor {
   std::vector<std::int32_t> shape;
   Bytes elements = 0;
   Bytes element_bytes = 0;
+  Quantization quantization;
+  /// Of a constant of int32 or int64 with at most max_kept_values elements.
+  std::vector<std::int64_t> values;
 
   Bytes bytes() const { return elements * element_bytes; }
+};
+
+/// How a convolution or a pool moves over an image: down, then across. All numbers are positive.
+struct Window {
+  std::array<Bytes, 2> size{1, 1};
+  std::array<Bytes, 2> stride{1, 1};
+  std::array<Bytes, 2> dilation{1, 1};
+  bool is_padded = false;  ///< SAME, not VALID.
+
+  /// How many rows or columns of the input one result spans.
+  Bytes reach(std::size_t axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
+  Bytes outputs(std::size_t axis, Bytes inputs) const {
+    return (inputs + stride[axis] - (is_padded ? 1 : reach(axis))) / stride[axis];
+  }
+  Bytes padding_before(std::size_t axis, Bytes inputs) const {
+    const Bytes spanned = (outputs(axis, inputs) - 1) * stride[axis] + reach(axis);
+    return spanned > inputs ? (spanned - inputs) / 2 : 0;
+  }
+
+  friend bool operator==(const Window&, const Window&) = default;
 };
 
 /// The options that bear on memory. Each is zero for an operator that does not have it.
@@ -59,9 +102,15 @@ struct OperatorOptions {
   Bytes axis = 0;
   Bytes batch_axes = 0;
   Bytes block_size = 0;
-  std::array<Bytes, 2> strides{};  ///< Of a pool: down, then across.
-  std::array<Bytes, 2>
-      unpadded_window{};  ///< A pool's window, or 1 by 1 where padding makes it up.
+  /// Of CONV_2D, DEPTHWISE_CONV_2D and the pools, unless the file's numbers make no sense.
+  std::optional<Window> window;
+  Bytes depth_multiplier = 0;
+  bool has_activation = false;  ///< Of a CONCATENATION.
+  /// Of a STRIDED_SLICE: a bit for each axis.
+  std::uint32_t begin_mask = 0;
+  std::uint32_t end_mask = 0;
+  std::uint32_t shrink_mask = 0;
+  bool is_unusual_slice = false;  ///< It has an ellipsis, a new axis, or ends that are offsets.
   Bytes max_detections = 0;
   Bytes classes = 0;
   Bytes classes_per_detection = 0;
@@ -80,6 +129,7 @@ struct Operator {
   std::vector<TensorId> inputs;  ///< May hold `absent`.
   std::vector<TensorId> outputs;
   OperatorOptions options;
+  std::optional<std::size_t> origin;  ///< Its index in the file's subgraph, unless it is new.
 };
 
 struct Subgraph {
@@ -97,6 +147,7 @@ struct Model {
   std::vector<Subgraph> subgraphs;
   std::vector<Bytes> offline_offsets;  ///< By TensorId. All `online` if there is no plan.
   bool has_plan = false;
+  std::optional<Target> planned_for;  ///< As arenaplan recorded it beside the plan.
   bool has_compressed_weights = false;
 };
 

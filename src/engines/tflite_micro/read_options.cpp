@@ -52,9 +52,11 @@ OperatorOptions read_geometry(const VerifiedFile& file, const wire::Operator& so
     }
   }
   if (const auto* const pool = file.options<wire::PoolOptions>(source, pool_options)) {
-    result.strides = {pool->stride_y(), pool->stride_x()};
-    result.unpadded_window = {1, 1};
-    if (pool->unpadded()) result.unpadded_window = {pool->height(), pool->width()};
+    if (std::min({pool->height(), pool->width(), pool->stride_y(), pool->stride_x()}) > 0) {
+      result.window = {.size = {pool->height(), pool->width()},
+                       .stride = {pool->stride_y(), pool->stride_x()},
+                       .is_padded = !pool->unpadded()};
+    }
   }
   return result;
 }

@@ -183,8 +183,8 @@ Result<void> trace_values(Program& program) {
 
 }  // namespace
 
-Result<Program> read_program(std::string_view file) {
-  Program program;
+Result<Program> read_program(std::string_view file, const Target& target) {
+  Program program{.target = target};
   ARENAPLAN_ASSIGN(program.model, read_model(file));
   ARENAPLAN_ASSIGN(program.schedule, Walker(program.model).walk());
   program.schedule.doubted.resize(program.tensor_count());

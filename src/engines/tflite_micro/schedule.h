@@ -47,6 +47,7 @@ struct Schedule {
 struct Program {
   Model model;
   Schedule schedule;
+  Target target;
 
   const Operator& operator_at(OperatorPlace place) const {
     return model.subgraphs[place.subgraph].operators[place.index];
@@ -54,6 +55,6 @@ struct Program {
   std::size_t tensor_count() const { return model.tensors.size() + schedule.scratch.size(); }
 };
 
-Result<Program> read_program(std::string_view file);
+Result<Program> read_program(std::string_view file, const Target& target = {});
 
 }  // namespace arenaplan::tflite_micro

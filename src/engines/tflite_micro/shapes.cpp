@@ -50,11 +50,9 @@ std::optional<Shape> blocks_moved(const Shape& image, Bytes block, bool to_space
 }
 
 std::optional<Shape> pooled(Shape image, const OperatorOptions& options) {
-  if (image.size() != 4) return std::nullopt;
+  if (image.size() != 4 || !options.window) return std::nullopt;
   for (const std::size_t axis : {0, 1}) {
-    const Bytes stride = options.strides[axis];
-    if (stride < 1) return std::nullopt;
-    image[1 + axis] = narrow((image[1 + axis] + stride - options.unpadded_window[axis]) / stride);
+    image[1 + axis] = narrow(options.window->outputs(axis, image[1 + axis]));
   }
   return image;
 }

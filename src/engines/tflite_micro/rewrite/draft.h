@@ -1,0 +1,50 @@
+#pragma once
+
+// The first subgraph of a model while it is being changed.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engines/tflite_micro/model.h"
+
+namespace arenaplan::tflite_micro {
+
+/// The file's tensors keep their ids, and new ones follow them. An operator with an `origin` keeps
+/// all that the file says of it but its tensors and its `window`. One without is a STRIDED_SLICE
+/// with no masks, a CONCATENATION along `axis`, or a PAD.
+struct Draft {
+  struct NewTensor {
+    /// The file's tensor whose type and quantisation it has. Without one, it holds its `values`.
+    std::optional<TensorId> like;
+    std::string data;  ///< Of new weights.
+  };
+
+  explicit Draft(const Model& source);
+
+  std::vector<Operator>& operators() { return model.subgraphs[0].operators; }
+  const std::vector<Operator>& operators() const { return model.subgraphs[0].operators; }
+  TensorId first_new() const { return static_cast<TensorId>(model.tensors.size() - added.size()); }
+
+  /// `like` may itself be new. The tensor is a constant if there is `data`.
+  TensorId add_tensor(TensorId like, std::vector<std::int32_t> shape, std::string name,
+                      std::string data = {});
+  /// A constant of int32. Equal ones are one tensor.
+  TensorId add_integers(std::vector<std::int64_t> values, std::vector<std::int32_t> shape);
+  /// Forgets the new tensors from `count` on, which no operator may still use.
+  void keep_tensors(std::size_t count);
+
+  Model model;  ///< With that one subgraph.
+  std::vector<NewTensor> added;
+  std::set<TensorId> apart;  ///< As place() takes it.
+};
+
+/// `file`, from which the draft was made, with the draft as its first subgraph and with no plan.
+/// Tensors keep the draft's ids. An activation that nothing uses any more has no elements.
+Result<std::string> write_draft(std::string_view file, const Draft& draft);
+
+}  // namespace arenaplan::tflite_micro
