@@ -72,6 +72,7 @@ struct ModelTensor {
   Quantization quantization;
   /// Of a constant of int32 or int64 with at most max_kept_values elements.
   std::vector<std::int64_t> values;
+  bool is_zero = false;  ///< A constant of one element that is its zero point, or +0.0.
 
   Bytes bytes() const { return elements * element_bytes; }
 };
@@ -99,7 +100,7 @@ struct Window {
 /// The options that bear on memory. Each is zero for an operator that does not have it.
 struct OperatorOptions {
   Bytes svdf_rank = 0;
-  Bytes axis = 0;
+  Bytes axis = 0;  ///< May count from the end. A split has it from its constant input.
   Bytes batch_axes = 0;
   Bytes block_size = 0;
   /// Of CONV_2D, DEPTHWISE_CONV_2D and the pools, unless the file's numbers make no sense.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <unordered_set>
 
 #include "core/text.h"
@@ -38,6 +39,43 @@ Result<void> count_elements(ModelTensor& tensor) {
     }
   }
   return {};
+}
+
+/// A file may align 64-bit numbers to less than their size.
+template <class T>
+T load(const std::uint8_t* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return flatbuffers::EndianScalar(value);
+}
+
+Quantization read_quantization(const wire::Quantization* source) {
+  // The runtime ignores scales that come without zero points.
+  if (source == nullptr || count(source->scales()) == 0 || count(source->zero_points()) == 0) {
+    return {};
+  }
+  return {count(source->scales()), source->scales()->Get(0),
+          load<std::int64_t>(source->zero_points()->Data())};
+}
+
+/// Keeps what a small constant holds.
+void read_values(ModelTensor& tensor, const flatbuffers::Vector<std::uint8_t>& data) {
+  Bytes elements = 1;
+  for (const std::int32_t extent : tensor.shape) {
+    elements = std::clamp<Bytes>(elements * extent, 0, max_kept_values + 1);
+  }
+  if (elements > max_kept_values || elements * tensor.element_bytes > data.size()) return;
+  const std::uint8_t* const bytes = data.data();
+  for (Bytes index = 0; index < elements; ++index) {
+    const std::uint8_t* const at = bytes + index * tensor.element_bytes;
+    if (tensor.type == ElementType::int32) tensor.values.push_back(load<std::int32_t>(at));
+    if (tensor.type == ElementType::int64) tensor.values.push_back(load<std::int64_t>(at));
+  }
+  if (elements != 1) return;
+  const std::int64_t zero = tensor.quantization.zero_point;
+  if (tensor.type == ElementType::int8) tensor.is_zero = load<std::int8_t>(bytes) == zero;
+  if (tensor.type == ElementType::int16) tensor.is_zero = load<std::int16_t>(bytes) == zero;
+  if (tensor.type == ElementType::float32) tensor.is_zero = load<std::uint32_t>(bytes) == 0;
 }
 
 class Reader {
@@ -126,6 +164,10 @@ class Reader {
       return make_error(ErrorCode::unsupported, "its element type {} has no known size",
                         source.type());
     }
+    tensor.quantization = read_quantization(source.quantization());
+    if (tensor.storage == Storage::constant && source.sparsity() == nullptr) {
+      read_values(tensor, *data);
+    }
     return {};
   }
 
@@ -161,6 +203,7 @@ class Reader {
     const wire::OperatorKind& kind = *root_.operator_kinds()->Get(source.kind());
 
     Operator op;
+    op.origin = index;
     op.code = static_cast<Opcode>(std::max<std::int32_t>(kind.wide_code(), kind.narrow_code()));
     op.has_only_narrow_code = kind.wide_code() < kind.narrow_code();
     if (op.code == Opcode::custom) op.custom_name = printable(view(kind.custom_name()));
@@ -172,7 +215,7 @@ class Reader {
     ARENAPLAN_ASSIGN(op.outputs, read_operands(source.outputs(), "output"));
     // Intermediates only carry quantisation: the runtime gives them no memory.
     ARENAPLAN_TRY(read_operands(source.intermediates(), "intermediate"));
-    ARENAPLAN_ASSIGN(op.options, read_options(file_, source, op));
+    ARENAPLAN_ASSIGN(op.options, read_options(file_, source, op, model_));
     prepare_output(op);
     return op;
   }

@@ -7,17 +7,6 @@
 namespace arenaplan::tflite_micro {
 namespace {
 
-// Values of Operator.options_type.
-constexpr std::uint8_t pool_options = 5;
-constexpr std::uint8_t svdf_options = 6;
-constexpr std::uint8_t space_to_depth_options = 19;
-constexpr std::uint8_t gather_options = 23;
-constexpr std::uint8_t if_options = 92;
-constexpr std::uint8_t while_options = 93;
-constexpr std::uint8_t depth_to_space_options = 94;
-constexpr std::uint8_t call_once_options = 103;
-constexpr std::uint8_t var_handle_options = 111;
-
 constexpr std::size_t max_custom_option_bytes = 4096;
 
 Error unreadable() { return invalid("its options are missing or damaged"); }
@@ -51,14 +40,81 @@ OperatorOptions read_geometry(const VerifiedFile& file, const wire::Operator& so
       result.block_size = block->size();
     }
   }
-  if (const auto* const pool = file.options<wire::PoolOptions>(source, pool_options)) {
-    if (std::min({pool->height(), pool->width(), pool->stride_y(), pool->stride_x()}) > 0) {
-      result.window = {.size = {pool->height(), pool->width()},
-                       .stride = {pool->stride_y(), pool->stride_x()},
-                       .is_padded = !pool->unpadded()};
+  return result;
+}
+
+/// The runtime has no padding for a third kind, and takes missing options as strides of zero.
+template <class Options>
+std::optional<Window> read_window(const Options& options, std::array<Bytes, 2> size,
+                                  std::array<Bytes, 2> dilation = {1, 1}) {
+  if (options.padding() != same_padding && options.padding() != valid_padding) return std::nullopt;
+  const Window window = {
+      size, {options.stride_y(), options.stride_x()}, dilation, options.padding() == same_padding};
+  for (const std::size_t axis : {0, 1}) {
+    if (std::min({size[axis], window.stride[axis], dilation[axis]}) < 1) return std::nullopt;
+  }
+  return window;
+}
+
+OperatorOptions read_pool(const VerifiedFile& file, const wire::Operator& source) {
+  const auto* const pool = file.options<wire::PoolOptions>(source, pool_options);
+  if (pool == nullptr) return {};
+  return {.window = read_window(*pool, {pool->height(), pool->width()})};
+}
+
+const ModelTensor* input_of(const Operator& op, std::size_t place, const Model& model) {
+  if (place >= op.inputs.size() || op.inputs[place] == absent) return nullptr;
+  return &model.tensors[op.inputs[place]];
+}
+
+template <class Options>
+OperatorOptions read_convolution(const Options* options, const ModelTensor* filter) {
+  if (options == nullptr || filter == nullptr || filter->shape.size() != 4) return {};
+  const std::optional<Window> window = read_window(*options, {filter->shape[1], filter->shape[2]},
+                                                   {options->dilation_y(), options->dilation_x()});
+  if (!window) return {};
+  for (const std::size_t axis : {0, 1}) {
+    // The kernels keep a convolution's steps and padding in 16 bits.
+    if (std::max({window->stride[axis], window->dilation[axis], window->reach(axis)}) > INT16_MAX) {
+      return {};
     }
   }
+  return {.window = window};
+}
+
+OperatorOptions read_depthwise(const VerifiedFile& file, const wire::Operator& source,
+                               const ModelTensor* filter) {
+  const auto* const options = file.options<wire::DepthwiseOptions>(source, depthwise_options);
+  OperatorOptions result = read_convolution(options, filter);
+  if (options != nullptr) result.depth_multiplier = options->depth_multiplier();
   return result;
+}
+
+/// Missing options are zeros to the runtime, but there is no telling what it makes of damaged ones.
+Result<OperatorOptions> without_options(const wire::Operator& source, std::uint8_t type) {
+  if (source.options_type() == type && source.options() != nullptr) return unreadable();
+  return OperatorOptions{};
+}
+
+Result<OperatorOptions> read_concatenation(const VerifiedFile& file, const wire::Operator& source) {
+  const auto* const join = file.options<wire::ConcatenationOptions>(source, concatenation_options);
+  if (join == nullptr) return without_options(source, concatenation_options);
+  return OperatorOptions{.axis = join->axis(), .has_activation = join->activation() != 0};
+}
+
+Result<OperatorOptions> read_slice(const VerifiedFile& file, const wire::Operator& source) {
+  const auto* const slice = file.options<wire::SliceOptions>(source, slice_options);
+  if (slice == nullptr) return without_options(source, slice_options);
+  return OperatorOptions{.begin_mask = slice->begin_mask(),
+                         .end_mask = slice->end_mask(),
+                         .shrink_mask = slice->shrink_mask(),
+                         .is_unusual_slice = slice->ellipsis_mask() != 0 ||
+                                             slice->new_axis_mask() != 0 ||
+                                             slice->ends_are_offsets()};
+}
+
+OperatorOptions read_split(const ModelTensor* axis) {
+  return {.axis = axis == nullptr || axis->values.empty() ? 0 : axis->values[0]};
 }
 
 Result<Bytes> read_count(const flexbuffers::Map& map, const char* key) {
@@ -93,8 +149,25 @@ Result<OperatorOptions> read_custom(const wire::Operator& source) {
 }  // namespace
 
 Result<OperatorOptions> read_options(const VerifiedFile& file, const wire::Operator& source,
-                                     const Operator& op) {
+                                     const Operator& op, const Model& model) {
   switch (op.code) {
+    case Opcode::conv_2d:
+      return read_convolution(file.options<wire::ConvOptions>(source, conv_options),
+                              input_of(op, 1, model));
+    case Opcode::depthwise_conv_2d:
+      return read_depthwise(file, source, input_of(op, 1, model));
+    case Opcode::average_pool_2d:
+    case Opcode::l2_pool_2d:
+    case Opcode::max_pool_2d:
+      return read_pool(file, source);
+    case Opcode::concatenation:
+      return read_concatenation(file, source);
+    case Opcode::strided_slice:
+      return read_slice(file, source);
+    case Opcode::split:
+      return read_split(input_of(op, 0, model));
+    case Opcode::split_v:
+      return read_split(input_of(op, 2, model));
     case Opcode::if_else:
       return read_call(file, source, if_options);
     case Opcode::while_loop:

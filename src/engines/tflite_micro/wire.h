@@ -17,6 +17,27 @@ inline constexpr std::string_view plan_metadata_name = "OfflineMemoryAllocation"
 /// An offline plan is int32 words: a version, the subgraph count, the tensor count, the offsets.
 inline constexpr std::size_t plan_header_words = 3;
 
+/// Values of Operator.options_type.
+enum OptionsType : std::uint8_t {
+  conv_options = 1,
+  depthwise_options = 2,
+  pool_options = 5,
+  svdf_options = 6,
+  concatenation_options = 10,
+  space_to_depth_options = 19,
+  pad_options = 22,
+  gather_options = 23,
+  slice_options = 32,
+  if_options = 92,
+  while_options = 93,
+  depth_to_space_options = 94,
+  call_once_options = 103,
+  var_handle_options = 111,
+};
+
+inline constexpr std::int8_t same_padding = 0;
+inline constexpr std::int8_t valid_padding = 1;
+
 /// A file in which FlatBuffers' verifier has found every table and vector of our schema to lie.
 /// The indices and sizes inside them are still unchecked.
 class VerifiedFile {
@@ -62,8 +83,8 @@ inline std::string_view view(const flatbuffers::String* string) {
 /// The error for an index that is not below `size`, such as "buffer 9 does not exist: there are 4".
 Error no_such(std::string_view what, std::int64_t index, std::size_t size);
 
-/// The options of `source`, whose code and custom name `op` already has.
+/// The options of `source`, whose code, custom name and tensors in `model` `op` already has.
 Result<OperatorOptions> read_options(const VerifiedFile& file, const wire::Operator& source,
-                                     const Operator& op);
+                                     const Operator& op, const Model& model);
 
 }  // namespace arenaplan::tflite_micro
