@@ -7,7 +7,7 @@ add_custom_command(OUTPUT "${generated}"
 
 arenaplan_layer(tflite_micro_reader FOLDER engines/tflite_micro
   SOURCES check_model.cpp graph.cpp kernels.cpp layout.cpp opcode.cpp read.cpp read_options.cpp
-          schedule.cpp shapes.cpp wire.cpp write.cpp "${generated}"
+          schedule.cpp shapes.cpp tail.cpp wire.cpp write.cpp "${generated}"
   USES check HEADER_LIBRARIES flatbuffers::flatbuffers)
 target_include_directories(arenaplan_tflite_micro_reader SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 # Its locale support is all that would need FlatBuffers' compiled library.

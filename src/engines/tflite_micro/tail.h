@@ -3,6 +3,7 @@
 // What the runtime keeps in its arena besides the head.
 
 #include "arenaplan/engines/tflite_micro/target.h"
+#include "engines/tflite_micro/layout.h"
 #include "engines/tflite_micro/model.h"
 
 namespace arenaplan::tflite_micro {
@@ -11,7 +12,11 @@ namespace arenaplan::tflite_micro {
 Bytes tail_of_operator(const Model& model, const Operator& op, const Target& target);
 Bytes tail_per_tensor(const Target& target);
 
-/// The whole tail, as the runtime reports it.
+/// The whole tail, as the runtime reports it, with every variable in it.
 Bytes tail_bytes(const Model& model, const Target& target);
+
+/// The smallest arena in which the program loads with such a head: head plus tail, or more where
+/// starting up takes more room than the head. A multiple of `arena_alignment`.
+Bytes arena_total(const Program& program, Bytes head_bytes);
 
 }  // namespace arenaplan::tflite_micro
