@@ -6,12 +6,12 @@ add_custom_command(OUTPUT "${generated}"
   DEPENDS tflite.fbs VERBATIM)
 
 arenaplan_layer(tflite_micro_reader FOLDER engines/tflite_micro
-  SOURCES check_model.cpp graph.cpp kernels.cpp layout.cpp opcode.cpp read.cpp read_options.cpp
+  SOURCES target.cpp check_model.cpp graph.cpp kernels.cpp layout.cpp opcode.cpp read.cpp read_options.cpp
           schedule.cpp shapes.cpp tail.cpp wire.cpp write.cpp "${generated}"
   USES check HEADER_LIBRARIES flatbuffers::flatbuffers)
 target_include_directories(arenaplan_tflite_micro_reader SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 # Its locale support is all that would need FlatBuffers' compiled library.
 target_compile_definitions(arenaplan_tflite_micro_reader PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
-arenaplan_layer(tflite_micro FOLDER engines/tflite_micro SOURCES plan_model.cpp
+arenaplan_layer(tflite_micro FOLDER engines/tflite_micro SOURCES place.cpp plan_model.cpp
   USES tflite_micro_reader planner)
