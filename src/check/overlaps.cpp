@@ -2,28 +2,36 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "check/pieces.h"
 #include "check/rules.h"
 #include "core/text.h"
 
 namespace arenaplan::checker {
 namespace {
 
-/// An owner or an op's scratch, in its arena.
+/// An owner, a piece of a piecewise owner, or an op's scratch, in its arena.
 struct Holder {
   std::uint32_t arena = 0;
   Range range;
   std::span<const Touch> touches;  ///< Never empty, and in the order of Ordering::sequence().
   std::vector<const Touch*> last;  ///< On each stream, and the end's. Set when it claims.
+  /// A piece's `touches` are only its first and its last. These are all those of its owner.
+  std::span<const Touch> of_chain;
+
+  bool is_piece() const { return touches.data() != of_chain.data(); }
 };
 
 /// The `may_overwrite` entries of a method.
 class Consents {
  public:
-  explicit Consents(const Subject& subject) : s_(subject) {
+  Consents(const Subject& subject, const Ordering& ordering) : s_(subject), ordering_(ordering) {
     for (OpId op = 0; op < s_.method.ops.size(); ++op) {
       for (const MayOverwrite& entry : s_.method.ops[op].may_overwrite) {
         owners_.push_back({op, s_.owners.owner(entry.input), s_.owners.owner(entry.output)});
@@ -36,12 +44,8 @@ class Consents {
 
   /// Whether `op` has an entry from the one's chain to the other's, whether or not it holds.
   bool mention(OpId op, const Holder& from, const Holder& to) const {
-    const Touch& input = from.touches.front();
-    const Touch& output = to.touches.front();
-    return input.use != Use::scratch && output.use != Use::scratch &&
-           std::binary_search(
-               owners_.begin(), owners_.end(),
-               Key{op, s_.owners.owner(input.tensor), s_.owners.owner(output.tensor)});
+    return from.touches.front().use != Use::scratch && to.touches.front().use != Use::scratch &&
+           std::binary_search(owners_.begin(), owners_.end(), Key{op, owner(from), owner(to)});
   }
 
   /// Two tensors that share bytes with no entry that holds, among those touched by `op`, which is
@@ -49,11 +53,11 @@ class Consents {
   std::optional<std::array<TensorId, 2>> uncovered(OpId op, const Holder& from,
                                                    const Holder& to) const {
     std::vector<std::tuple<Bytes, std::size_t, TensorId>> starts;
-    for (auto at = from.touches.rbegin(); at != from.touches.rend() && at->op == op; ++at) {
-      starts.emplace_back(range(at->tensor).first, 0, at->tensor);
+    for (const Touch& touch : touches_of(op, from)) {
+      starts.emplace_back(range(touch.tensor).first, 0, touch.tensor);
     }
-    for (auto at = to.touches.begin(); at != to.touches.end() && at->op == op; ++at) {
-      starts.emplace_back(range(at->tensor).first, 1, at->tensor);
+    for (const Touch& touch : touches_of(op, to)) {
+      starts.emplace_back(range(touch.tensor).first, 1, touch.tensor);
     }
     std::sort(starts.begin(), starts.end());
     starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
@@ -74,6 +78,14 @@ class Consents {
     return std::nullopt;
   }
 
+  /// Whether `op` mentions the two and leaves nothing uncovered. Many pieces ask the same.
+  bool cover(OpId op, const Holder& from, const Holder& to) {
+    if (!mention(op, from, to)) return false;
+    const auto [known, is_new] = covered_.try_emplace({op, owner(from), owner(to)});
+    if (is_new) known->second = !uncovered(op, from, to);
+    return known->second;
+  }
+
   /// What `op` allows of a pair that uncovered() returned, and what the plan has.
   std::string explain(OpId op, TensorId input, TensorId output) const {
     for (const MayOverwrite& entry : s_.method.ops[op].may_overwrite) {
@@ -89,6 +101,17 @@ class Consents {
 
  private:
   using Key = std::array<std::uint32_t, 3>;
+
+  TensorId owner(const Holder& holder) const {
+    return s_.owners.owner(holder.touches.front().tensor);
+  }
+
+  std::span<const Touch> touches_of(OpId op, const Holder& holder) const {
+    const auto [first, end] = std::equal_range(
+        holder.of_chain.begin(), holder.of_chain.end(), Touch{op},
+        [&](const Touch& a, const Touch& b) { return ordering_.rank(a.op) < ordering_.rank(b.op); });
+    return {first, end};
+  }
 
   /// Where the owner puts it. An alias that claims to be elsewhere is refused for that.
   Range range(TensorId id) const {
@@ -106,14 +129,16 @@ class Consents {
   }
 
   const Subject& s_;
+  const Ordering& ordering_;
   std::vector<Key> owners_;
   std::vector<Key> holding_;
+  std::map<Key, bool> covered_;
 };
 
 class OverlapRules {
  public:
   OverlapRules(const Subject& subject, const Ordering& ordering)
-      : s_(subject), ordering_(ordering), consents_(subject), seen_(ordering.streams()) {}
+      : s_(subject), ordering_(ordering), consents_(subject, ordering), seen_(ordering.streams()) {}
 
   /// Holders come in the order of their first touches, one arena after another.
   void sweep(std::span<Holder> holders) {
@@ -163,11 +188,22 @@ class OverlapRules {
     return op == start_op || ordering_.position(op) < finished_[ordering_.stream(op)];
   }
 
+  /// For a method with one stream: whether one op ends `from`, begins `to`, and consents.
+  bool hands_over(const Holder& from, const Holder& to) {
+    const OpId op = from.touches.back().op;
+    return op == to.touches.front().op && consents_.cover(op, from, to);
+  }
+
   /// Reports any conflict, and returns whether `earlier` is live but excused.
-  bool judge(const Holder& earlier, const Holder& claimant) const {
+  bool judge(const Holder& earlier, const Holder& claimant) {
     const auto late = std::find_if(earlier.last.begin(), earlier.last.end(),
                                    [&](const Touch* t) { return !precedes_claimant(t->op); });
     if (late == earlier.last.end() || s_.full()) return false;
+    if (earlier.is_piece() || claimant.is_piece()) {
+      // Of two that begin at one op, either may be the input.
+      if (hands_over(earlier, claimant) || hands_over(claimant, earlier)) return true;
+      if (!reported_.emplace(earlier.of_chain.data(), claimant.of_chain.data()).second) return false;
+    }
 
     const OpId op = earlier.touches.back().op;
     if (op != claimant.touches.front().op || !consents_.mention(op, earlier, claimant)) {
@@ -216,7 +252,9 @@ class OverlapRules {
 
   const Subject& s_;
   const Ordering& ordering_;
-  const Consents consents_;
+  Consents consents_;
+  /// Pairs of chains, so that two owners are reported once however many of their pieces meet.
+  std::set<std::pair<const Touch*, const Touch*>> reported_;
   std::vector<std::size_t> seen_;  ///< By stream: the last pass that met it.
   std::size_t pass_ = 0;
   // Of the holder that is claiming: its first touch on each stream, and how many ops of each stream
@@ -232,11 +270,23 @@ void check_overlaps(const Subject& s, const Ordering& ordering, const Groups<Tou
   const auto add = [&](const std::optional<Placement>& at, Bytes bytes,
                        std::span<const Touch> its_touches) {
     if (!at || bytes == 0 || its_touches.empty()) return;
-    holders.push_back({at->arena, {at->offset, at->offset + bytes}, its_touches});
+    holders.push_back({at->arena, {at->offset, at->offset + bytes}, its_touches, {}, its_touches});
+  };
+  std::deque<std::vector<Piece>> pieces;
+  const auto add_pieces = [&](const Placement& at, std::span<const Touch> its_touches) {
+    for (const Piece& piece :
+         pieces.emplace_back(cut_into_pieces(s.method, s.owners, its_touches))) {
+      const Range range{at.offset + piece.range.first, at.offset + piece.range.end};
+      holders.push_back({at.arena, range, piece.ends, {}, its_touches});
+    }
   };
   for (TensorId id = 0; id < s.method.tensors.size(); ++id) {
     if (!s.owners.is_placed(id) || s.owners.is_state(id)) continue;
-    add(s.plan.tensors[id], s.method.tensors[id].bytes, touches[id]);
+    if (!s.method.tensors[id].piecewise) {
+      add(s.plan.tensors[id], s.method.tensors[id].bytes, touches[id]);
+    } else if (s.plan.tensors[id]) {
+      add_pieces(*s.plan.tensors[id], touches[id]);
+    }
   }
   std::vector<Touch> scratch(s.method.ops.size());
   for (OpId id = 0; id < s.method.ops.size(); ++id) {
@@ -246,7 +296,8 @@ void check_overlaps(const Subject& s, const Ordering& ordering, const Groups<Tou
 
   const auto key = [&](const Holder& holder) {
     const Touch& first = holder.touches.front();
-    return std::tuple(holder.arena, ordering.rank(first.op), first.use, first.tensor);
+    return std::tuple(holder.arena, ordering.rank(first.op), first.use, first.tensor,
+                      holder.range.first);
   };
   std::sort(holders.begin(), holders.end(),
             [&](const Holder& a, const Holder& b) { return key(a) < key(b); });

@@ -13,7 +13,7 @@ constexpr std::string_view method_keys[] = {"name", "tensors", "ops"};
 constexpr std::string_view tensor_keys[] = {
     "name",        "bytes",  "shape",        "dtype",       "alignment",
     "device",      "role",   "overwritable", "external",    "view_of",
-    "view_offset", "reuses", "part_of",      "part_offset", "offset"};
+    "view_offset", "reuses", "part_of",      "part_offset", "offset", "piecewise"};
 constexpr std::string_view op_keys[] = {
     "name",  "stream",        "inputs",        "implicit_inputs",   "outputs",       "mutates",
     "after", "may_overwrite", "scratch_bytes", "scratch_alignment", "scratch_device"};
@@ -80,6 +80,7 @@ Result<void> read_tensor(JsonValue json, const NameIndex& tensors, TensorSpec& t
   ARENAPLAN_TRY(json["device"].read_if_present(tensor.device, &JsonValue::as_device));
   ARENAPLAN_TRY(json["overwritable"].read_if_present(tensor.overwritable, &JsonValue::as_bool));
   ARENAPLAN_TRY(json["external"].read_if_present(tensor.external, &JsonValue::as_bool));
+  ARENAPLAN_TRY(json["piecewise"].read_if_present(tensor.piecewise, &JsonValue::as_bool));
   ARENAPLAN_TRY(json["offset"].read_if_present(tensor.pinned_offset, &JsonValue::as_size));
   if (const JsonValue role = json["role"]) {
     ARENAPLAN_ASSIGN(tensor.role, read_role(role));

@@ -22,6 +22,7 @@ void write_tensor(JsonWriter& json, const TensorSpec& tensor, const Method& meth
   }
   if (tensor.overwritable) json.key("overwritable").boolean(true);
   if (tensor.external) json.key("external").boolean(true);
+  if (tensor.piecewise) json.key("piecewise").boolean(true);
   if (const auto& alias = tensor.alias) {
     const AliasKeys& keys = alias_keys[static_cast<std::size_t>(alias->kind)];
     json.key(keys.base).string(method.tensors[alias->base].name);

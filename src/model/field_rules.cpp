@@ -53,6 +53,7 @@ Result<void> validate_tensor(const Method& method, const TensorSpec& tensor, Byt
   }
   if (!tensor.alias) return {};
 
+  if (tensor.piecewise) return invalid("only an owner can be piecewise, and it is an alias");
   if (tensor.alias->base >= method.tensors.size()) {
     return invalid("its base, tensor {}, does not exist", tensor.alias->base);
   }
@@ -120,12 +121,26 @@ Result<void> validate_each(const std::vector<Item>& items, std::string_view kind
   return {};
 }
 
+Result<void> validate_piecewise_has_one_stream(const Method& method) {
+  const auto piecewise = std::find_if(method.tensors.begin(), method.tensors.end(),
+                                      [](const TensorSpec& tensor) { return tensor.piecewise; });
+  if (piecewise == method.tensors.end()) return {};
+  for (const Op& op : method.ops) {
+    if (op.stream == method.ops[0].stream) continue;
+    return invalid("tensor {}: piecewise needs a method with one stream, but it has {} and {}",
+                   quoted_name(piecewise->name), quoted_name(method.ops[0].stream),
+                   quoted_name(op.stream));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<void> validate_fields(const Method& method, Bytes& total) {
   ARENAPLAN_TRY(validate_each(method.tensors, "tensor", [&](const TensorSpec& tensor) {
     return validate_tensor(method, tensor, total);
   }));
+  ARENAPLAN_TRY(validate_piecewise_has_one_stream(method));
   return validate_each(method.ops, "op",
                        [&](const Op& op) { return validate_op(method, op, total); });
 }

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "planner/gaps.h"
+
 namespace arenaplan::planner {
 namespace {
 
@@ -102,6 +104,38 @@ void cover_everywhere(ArenaProblems& posed, Slot slot, Time lower, Time upper) {
   }
 }
 
+/// Gives the method's piecewise owners their gaps, in the arenas whose problems can have any. The
+/// inputs are written at `start`, and the outputs read at `end`.
+void narrow_piecewise(const OrderedMethod& ordered, const MethodSlots& slots, Time start, Time end,
+                      ArenaProblems& posed) {
+  const std::vector<TensorSpec>& tensors = ordered.method.tensors;
+  std::map<TensorId, std::vector<ByteUse>> uses;
+  for (TensorId id = 0; id < tensors.size(); ++id) {
+    if (!tensors[id].piecewise || !slots.owners[id] || ordered.chains.of_owner[id].state) continue;
+    if (posed.problems[slots.owners[id]->arena].streams == 1) uses.try_emplace(id);
+  }
+  if (uses.empty()) return;
+
+  const auto use = [&](TensorId id, Time time) {
+    const auto found = uses.find(ordered.chains.owner[id]);
+    if (found == uses.end()) return;
+    found->second.push_back({time, ordered.chains.offset[id], tensors[id].bytes});
+  };
+  for (TensorId id = 0; id < tensors.size(); ++id) {
+    if (tensors[id].role == Role::input) use(id, start);
+    if (lasts_to_end(tensors[id])) use(id, end);
+  }
+  Time now = start;
+  for (const OpId op : ordered.clocks.order()) {
+    ++now;
+    for_each_touched(ordered.method.ops[op], [&](TensorId id) { use(id, now); });
+  }
+  for (const auto& [owner, its_uses] : uses) {
+    const Slot slot = *slots.owners[owner];
+    add_gaps(posed.problems[slot.arena], slot.buffer, its_uses);
+  }
+}
+
 /// Lays one method out from `start`, and returns when the next may begin. It has a step in which
 /// the inputs are written, then its ops, then a step in which the outputs are read.
 Time add_lifetimes(const OrderedMethod& ordered, const MethodSlots& slots, const Columns& columns,
@@ -132,6 +166,7 @@ Time add_lifetimes(const OrderedMethod& ordered, const MethodSlots& slots, const
       ++next;
     }
   }
+  narrow_piecewise(ordered, slots, start, end, posed);
   return next;
 }
 

@@ -21,10 +21,9 @@ std::vector<TensorId> list_bases_first(const Method& method) {
 }
 
 void add_member(Chain& chain, const TensorSpec& member, Bytes offset_in_owner) {
-  const bool is_input = member.role == Role::input;
   chain.released = chain.released && member.role == Role::temporary;
-  chain.from_start = chain.from_start || is_input;
-  chain.to_end = chain.to_end || member.role == Role::output || (is_input && !member.overwritable);
+  chain.from_start = chain.from_start || member.role == Role::input;
+  chain.to_end = chain.to_end || lasts_to_end(member);
   chain.state = chain.state || member.role == Role::state;
   if (member.pinned_offset) chain.pinned_offset = *member.pinned_offset - offset_in_owner;
 }

@@ -24,6 +24,10 @@ inline bool is_alias(const TensorSpec& tensor, Alias::Kind kind) {
   return tensor.alias && tensor.alias->kind == kind;
 }
 
+inline bool lasts_to_end(const TensorSpec& tensor) {
+  return tensor.role == Role::output || (tensor.role == Role::input && !tensor.overwritable);
+}
+
 /// What an owner's whole chain asks of it.
 struct Chain {
   bool placed = true;
