@@ -55,10 +55,6 @@ class Operands {
   std::string missing_;
 };
 
-bool is_quantized(const ModelTensor& tensor) {
-  return tensor.type == ElementType::int8 || tensor.type == ElementType::int16;
-}
-
 Sizes unpacked_filter(Operands& operands) {
   const ModelTensor& filter = operands.input(1);
   return filter.type == ElementType::int4 ? Sizes{filter.elements} : Sizes{};
@@ -173,6 +169,10 @@ Result<Sizes> scratch_requests(const Model& model, const Operator& op) {
   }
   std::erase(sizes, 0);
   return sizes;
+}
+
+bool is_quantized(const ModelTensor& tensor) {
+  return tensor.type == ElementType::int8 || tensor.type == ElementType::int16;
 }
 
 bool scratch_is_known(const Operator& op) {

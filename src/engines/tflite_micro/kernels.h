@@ -15,6 +15,9 @@ namespace arenaplan::tflite_micro {
 /// operator lacks a tensor or a dimension that they depend on.
 Result<std::vector<Bytes>> scratch_requests(const Model& model, const Operator& op);
 
+/// Whether it is of int8 or int16.
+bool is_quantized(const ModelTensor& tensor);
+
 /// False for a custom operator that the stock runtime does not have.
 bool scratch_is_known(const Operator& op);
 
