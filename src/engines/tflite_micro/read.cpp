@@ -7,6 +7,7 @@
 #include "core/try.h"
 #include "engines/tflite_micro/model.h"
 #include "engines/tflite_micro/shapes.h"
+#include "engines/tflite_micro/target_record.h"
 #include "engines/tflite_micro/wire.h"
 
 namespace arenaplan::tflite_micro {
@@ -102,6 +103,7 @@ class Reader {
         return within("metadata " + quoted_name(view(entry.name())), std::move(done).error());
       }
     }
+    if (!model_.has_plan) model_.planned_for.reset();
     return std::move(model_);
   }
 
@@ -204,7 +206,7 @@ class Reader {
 
     Operator op;
     op.origin = index;
-    op.code = static_cast<Opcode>(std::max<std::int32_t>(kind.wide_code(), kind.narrow_code()));
+    op.code = code_of(kind);
     op.has_only_narrow_code = kind.wide_code() < kind.narrow_code();
     if (op.code == Opcode::custom) op.custom_name = printable(view(kind.custom_name()));
     op.name = text("{}_{}", op.custom_name.empty() ? opcode_name(op.code) : op.custom_name, index);
@@ -233,6 +235,7 @@ class Reader {
   Result<void> read_metadata(const wire::Metadata& entry) {
     ARENAPLAN_ASSIGN(const auto* const data, buffer_data(entry.buffer()));
     if (view(entry.name()) == "COMPRESSION_METADATA") model_.has_compressed_weights = true;
+    if (view(entry.name()) == target_metadata_name) model_.planned_for = decode_target(view(data));
     if (view(entry.name()) != plan_metadata_name) return {};
 
     const std::size_t tensors = model_.tensors.size();

@@ -2,6 +2,7 @@
 
 // The FlatBuffers side of a .tflite file, which only the reader and the writer see.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -76,8 +77,15 @@ std::uint32_t count(const flatbuffers::Vector<T>* vector) {
   return vector == nullptr ? 0 : vector->size();
 }
 
-inline std::string_view view(const flatbuffers::String* string) {
-  return string == nullptr ? std::string_view() : std::string_view(string->c_str(), string->size());
+/// Of a string or a vector of bytes.
+template <class Byte>
+std::string_view view(const flatbuffers::Vector<Byte>* bytes) {
+  if (bytes == nullptr) return {};
+  return {reinterpret_cast<const char*>(bytes->Data()), bytes->size()};
+}
+
+inline Opcode code_of(const wire::OperatorKind& kind) {
+  return static_cast<Opcode>(std::max<std::int32_t>(kind.wide_code(), kind.narrow_code()));
 }
 
 /// The error for an index that is not below `size`, such as "buffer 9 does not exist: there are 4".

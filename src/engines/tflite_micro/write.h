@@ -9,8 +9,9 @@
 
 namespace arenaplan::tflite_micro {
 
-/// `file`, from which `program` was read, with the plan's offsets and order of operators in it.
-/// Every other field keeps its meaning, known or not. A plan that it had is overwritten in place.
+/// `file`, from which `program` was read, with the plan's offsets and order of operators in it,
+/// and a record of the program's target. Every other field keeps its meaning, known or not. A plan
+/// and a record that it had are overwritten in place.
 Result<std::string> write_model(std::string_view file, const Program& program,
                                 const CheckedPlan& plan);
 

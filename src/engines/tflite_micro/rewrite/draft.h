@@ -3,11 +3,11 @@
 // The first subgraph of a model while it is being changed.
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "engines/tflite_micro/model.h"
@@ -35,12 +35,17 @@ struct Draft {
                       std::string data = {});
   /// A constant of int32. Equal ones are one tensor.
   TensorId add_integers(std::vector<std::int64_t> values, std::vector<std::int32_t> shape);
-  /// Forgets the new tensors from `count` on, which no operator may still use.
+  /// Forgets the new tensors from the id `count` on, which no operator may still use.
   void keep_tensors(std::size_t count);
 
-  Model model;  ///< With that one subgraph.
+  Model model;  ///< With that one subgraph and no plan. Callees are still the file's.
   std::vector<NewTensor> added;
   std::set<TensorId> apart;  ///< As place() takes it.
+
+ private:
+  TensorId append(ModelTensor tensor, NewTensor source);
+
+  std::unordered_map<std::uint64_t, TensorId> integers_;  ///< By a hash of values and shape.
 };
 
 /// `file`, from which the draft was made, with the draft as its first subgraph and with no plan.
