@@ -73,6 +73,7 @@ struct ModelTensor {
   /// Of a constant of int32 or int64 with at most max_kept_values elements.
   std::vector<std::int64_t> values;
   bool is_zero = false;  ///< A constant of one element that is its zero point, or +0.0.
+  bool is_finite = false;  ///< A float constant of rank 4, known to hold no infinity and no NaN.
 
   Bytes bytes() const { return elements * element_bytes; }
 };
@@ -153,5 +154,8 @@ struct Model {
 };
 
 Result<Model> read_model(std::string_view file);
+
+/// The data of a constant of the first subgraph, if it is int8, dense, and every zero point is 0.
+std::optional<std::string_view> read_symmetric_weights(std::string_view file, TensorId id);
 
 }  // namespace arenaplan::tflite_micro

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <unordered_set>
 
 #include "core/text.h"
@@ -18,6 +17,9 @@ using Indices = flatbuffers::Vector<std::int32_t>;
 /// By type code. Zero for a type whose size the runtime does not know. It gives int4 a whole byte.
 constexpr std::array<Bytes, 19> element_sizes = {4, 2,  4, 1, 8, 0, 1, 2, 8, 1,
                                                  8, 16, 8, 4, 0, 4, 2, 1, 2};
+
+/// Any number of tensors can share their data, so no more is read than this many times the file.
+constexpr std::size_t max_scans = 16;
 
 Error past_limit(std::string_view what, std::size_t limit) {
   return make_error(ErrorCode::unsupported, "more {} than the limit of {}", what,
@@ -40,43 +42,6 @@ Result<void> count_elements(ModelTensor& tensor) {
     }
   }
   return {};
-}
-
-/// A file may align 64-bit numbers to less than their size.
-template <class T>
-T load(const std::uint8_t* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return flatbuffers::EndianScalar(value);
-}
-
-Quantization read_quantization(const wire::Quantization* source) {
-  // The runtime ignores scales that come without zero points.
-  if (source == nullptr || count(source->scales()) == 0 || count(source->zero_points()) == 0) {
-    return {};
-  }
-  return {count(source->scales()), source->scales()->Get(0),
-          load<std::int64_t>(source->zero_points()->Data())};
-}
-
-/// Keeps what a small constant holds.
-void read_values(ModelTensor& tensor, const flatbuffers::Vector<std::uint8_t>& data) {
-  Bytes elements = 1;
-  for (const std::int32_t extent : tensor.shape) {
-    elements = std::clamp<Bytes>(elements * extent, 0, max_kept_values + 1);
-  }
-  if (elements > max_kept_values || elements * tensor.element_bytes > data.size()) return;
-  const std::uint8_t* const bytes = data.data();
-  for (Bytes index = 0; index < elements; ++index) {
-    const std::uint8_t* const at = bytes + index * tensor.element_bytes;
-    if (tensor.type == ElementType::int32) tensor.values.push_back(load<std::int32_t>(at));
-    if (tensor.type == ElementType::int64) tensor.values.push_back(load<std::int64_t>(at));
-  }
-  if (elements != 1) return;
-  const std::int64_t zero = tensor.quantization.zero_point;
-  if (tensor.type == ElementType::int8) tensor.is_zero = load<std::int8_t>(bytes) == zero;
-  if (tensor.type == ElementType::int16) tensor.is_zero = load<std::int16_t>(bytes) == zero;
-  if (tensor.type == ElementType::float32) tensor.is_zero = load<std::uint32_t>(bytes) == 0;
 }
 
 class Reader {
@@ -169,6 +134,10 @@ class Reader {
     tensor.quantization = read_quantization(source.quantization());
     if (tensor.storage == Storage::constant && source.sparsity() == nullptr) {
       read_values(tensor, *data);
+      if (tensor.type == ElementType::float32 && tensor.shape.size() == 4) {
+        scanned_bytes_ += data->size();
+        tensor.is_finite = scanned_bytes_ / max_scans <= file_.size() && are_finite(*data);
+      }
     }
     return {};
   }
@@ -264,6 +233,7 @@ class Reader {
   std::unordered_set<std::string> names_;
   std::size_t operators_ = 0;
   std::size_t operands_ = 0;
+  std::uint64_t scanned_bytes_ = 0;
 };
 
 }  // namespace

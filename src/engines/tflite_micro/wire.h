@@ -48,6 +48,8 @@ class VerifiedFile {
 
   const wire::Root& root() const { return *wire::GetRoot(start()); }
 
+  std::size_t size() const { return file_.size(); }
+
   /// How far into the file an object of it lies.
   std::size_t position(const void* object) const {
     return static_cast<const std::uint8_t*>(object) - start();
@@ -90,6 +92,11 @@ inline Opcode code_of(const wire::OperatorKind& kind) {
 
 /// The error for an index that is not below `size`, such as "buffer 9 does not exist: there are 4".
 Error no_such(std::string_view what, std::int64_t index, std::size_t size);
+
+Quantization read_quantization(const wire::Quantization* source);
+/// Keeps what a small constant holds, given its shape, type and quantisation.
+void read_values(ModelTensor& tensor, const flatbuffers::Vector<std::uint8_t>& data);
+bool are_finite(const flatbuffers::Vector<std::uint8_t>& floats);
 
 /// The options of `source`, whose code, custom name and tensors in `model` `op` already has.
 Result<OperatorOptions> read_options(const VerifiedFile& file, const wire::Operator& source,
