@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "arenaplan/core/result.h"
+#include "jobs/input.h"
 
 namespace arenaplan::cli {
 
@@ -21,7 +22,12 @@ struct Arguments {
   unsigned threads = 0;
   bool keep_order = false;
   bool json = false;
+  std::optional<std::string> kernels;
+  std::optional<std::string> max_extra_macs;
+  jobs::ModelFlags model;  ///< Less the two above, which open_with_flags() parses.
 };
+
+Result<jobs::Input> open_with_flags(const Arguments& arguments);
 
 /// A command prints its own result. The caller prints an Error.
 Result<Exit> run_plan(const Arguments& arguments);

@@ -15,6 +15,7 @@ namespace {
 
 constexpr const char* examples = R"(Examples:
   arenaplan plan model.tflite -o small.tflite
+  arenaplan plan model.tflite -o small.tflite --kernels cmsis-nn --rewrite --capacity 256KiB
   arenaplan plan graph.json -o plan.json -o plan.h --capacity cuda:0=2GiB
   arenaplan plan buffers.csv -o placed.csv --time-limit 10
   arenaplan check graph.json plan.json
@@ -38,9 +39,34 @@ void add_input(CLI::App& command, Arguments& arguments) {
       ->required();
 }
 
-void add_kernels(CLI::App& command) {
-  command.add_option("--kernels", "The kernel library of a .tflite model; any assumes nothing")
-      ->check(CLI::IsMember({"any"}));
+constexpr const char* for_models = "For a .tflite model";
+
+void add_target_flags(CLI::App& command, Arguments& arguments, const char* kernels) {
+  command.add_option("--kernels", arguments.kernels, kernels)
+      ->type_name("any|cmsis-nn|reference")
+      ->group(for_models);
+  command.add_option("--target-bits", arguments.model.target_bits, "The size of a pointer there")
+      ->type_name("32|64")
+      ->check(CLI::IsMember({32, 64}).description(""))
+      ->group(for_models);
+  command
+      .add_flag("--preserve-inputs", arguments.model.preserve_inputs,
+                "The inputs must still be readable after a run")
+      ->group(for_models);
+}
+
+void add_model_flags(CLI::App& plan, Arguments& arguments) {
+  add_target_flags(plan, arguments, "The firmware's kernel library; any, the default, suits all");
+  plan.add_flag("--rewrite", arguments.model.rewrite,
+                "Let the graph change, into stock operators that compute the same")
+      ->group(for_models);
+  plan.add_option("--max-extra-macs", arguments.max_extra_macs,
+                  "How many more multiplies --rewrite may cost; 10% by default")
+      ->type_name("PERCENT")
+      ->group(for_models);
+  plan.add_flag("--embed-model", arguments.model.embed_model,
+                "Put the model in the C header, as an aligned array")
+      ->group(for_models);
 }
 
 void add_plan_flags(CLI::App& plan, Arguments& arguments) {
@@ -62,14 +88,14 @@ void add_plan_flags(CLI::App& plan, Arguments& arguments) {
       ->type_name("N")
       ->check(CLI::Range(0, 4096).description(""));
   plan.add_flag("--keep-order", arguments.keep_order, "Leave the ops in the order of the file");
-  add_kernels(plan);
+  add_model_flags(plan, arguments);
 }
 
 void add_check_flags(CLI::App& check, Arguments& arguments) {
   add_input(check, arguments);
   check.add_option("PLAN", arguments.plan, "Its plan, unless that is inside INPUT")
       ->type_name("FILE");
-  add_kernels(check);
+  add_target_flags(check, arguments, "The kernel library; by default the one that it records");
 }
 
 void add_rehearse_flags(CLI::App& rehearse, Arguments& arguments) {

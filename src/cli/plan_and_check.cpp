@@ -1,4 +1,5 @@
 #include <cmath>
+#include <cstdlib>
 #include <iostream>
 
 #include "cli/capacity.h"
@@ -31,6 +32,15 @@ Result<PlanOptions> plan_options(const Arguments& arguments) {
                      Effort{arguments.time_limit, arguments.threads}};
 }
 
+Result<double> parse_percent(const std::string& given) {
+  const std::string number = given.ends_with('%') ? given.substr(0, given.size() - 1) : given;
+  char* end = nullptr;
+  const double percent = std::strtod(number.c_str(), &end);
+  const bool is_plain = number.find_first_not_of("0123456789.") == std::string::npos;
+  if (!number.empty() && is_plain && *end == '\0' && std::isfinite(percent)) return percent;
+  return invalid("--max-extra-macs {}: give a percentage, such as 10 or 2.5%", printable(given));
+}
+
 struct Finished {
   Summary summary;
   std::vector<OutputFile> files;
@@ -60,9 +70,20 @@ Result<Finished> plan_and_render(jobs::Input input, PlanOptions options,
 
 }  // namespace
 
+Result<jobs::Input> open_with_flags(const Arguments& arguments) {
+  jobs::ModelFlags flags = arguments.model;
+  if (arguments.kernels) {
+    ARENAPLAN_ASSIGN(flags.kernels, tflite_micro::parse_kernels(*arguments.kernels));
+  }
+  if (arguments.max_extra_macs) {
+    ARENAPLAN_ASSIGN(flags.max_extra_macs, parse_percent(*arguments.max_extra_macs));
+  }
+  return with_flags(jobs::open_input(arguments.input), flags);
+}
+
 Result<Exit> run_plan(const Arguments& arguments) {
   ARENAPLAN_ASSIGN(const PlanOptions options, plan_options(arguments));
-  ARENAPLAN_ASSIGN(jobs::Input input, jobs::open_input(arguments.input));
+  ARENAPLAN_ASSIGN(jobs::Input input, open_with_flags(arguments));
   ARENAPLAN_TRY(jobs::validate_outputs(input, arguments.outputs));
   catch_interrupts();
   ARENAPLAN_ASSIGN(const Finished finished,
@@ -75,7 +96,7 @@ Result<Exit> run_plan(const Arguments& arguments) {
 }
 
 Result<Exit> run_check(const Arguments& arguments) {
-  ARENAPLAN_ASSIGN(const jobs::Input input, jobs::open_input(arguments.input));
+  ARENAPLAN_ASSIGN(const jobs::Input input, open_with_flags(arguments));
   std::optional<jobs::Input> plan;
   if (arguments.plan) {
     ARENAPLAN_ASSIGN(plan, jobs::open_input(*arguments.plan));

@@ -94,7 +94,7 @@ std::string to_text(const jobs::Candidate& candidate, const Rehearsal& rehearsal
 
 Result<Exit> run_rehearse(const Arguments& arguments) {
   ARENAPLAN_ASSIGN(const DeviceRegistry devices, mapped_devices(arguments.maps));
-  ARENAPLAN_ASSIGN(const jobs::Input input, jobs::open_input(arguments.input));
+  ARENAPLAN_ASSIGN(const jobs::Input input, open_with_flags(arguments));
   std::optional<jobs::Input> plan;
   if (arguments.plan) {
     ARENAPLAN_ASSIGN(plan, jobs::open_input(*arguments.plan));

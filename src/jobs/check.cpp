@@ -1,10 +1,10 @@
 #include "jobs/check.h"
 
-#include "arenaplan/engines/tflite_micro/check_model.h"
 #include "arenaplan/formats/graph_json.h"
 #include "arenaplan/formats/plan_json.h"
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
+#include "jobs/tflite.h"
 
 namespace arenaplan::jobs {
 namespace {
@@ -34,27 +34,6 @@ Result<Outcome> check_buffers(const Input& input, const std::optional<Input>& pl
     outcome.summary.title = title(input.path, outcome.packing->problem());
     outcome.summary.arenas = {{Device{}, outcome.packing->bytes()}};
   }
-  return outcome;
-}
-
-Result<Outcome> check_tflite(const Input& input, const std::optional<Input>& plan_file) {
-  ARENAPLAN_ASSIGN(const Graph graph, input.blame(tflite_micro::read_graph(input.content)));
-  Outcome outcome;
-  tflite_micro::ModelVerdict model;
-  if (plan_file) {
-    ARENAPLAN_ASSIGN(Plan plan, read_plan(*plan_file, graph));
-    ARENAPLAN_ASSIGN(model,
-                     plan_file->blame(tflite_micro::check_model(input.content, std::move(plan))));
-  } else {
-    ARENAPLAN_ASSIGN(model, input.blame(tflite_micro::check_model(input.content)));
-    if (!model.has_plan) {
-      outcome.summary.notes = {"the model holds no plan, so this is the runtime's own"};
-    }
-  }
-  outcome.summary.title = title(input.path, graph);
-  outcome.summary.arenas = {{Device{}, model.head_bytes}};
-  outcome.summary.unproved = std::move(model.unproved);
-  outcome.take(std::move(model.verdict));
   return outcome;
 }
 

@@ -4,6 +4,32 @@
 
 namespace arenaplan::jobs {
 
+namespace {
+
+/// One of the flags that are set, in words that suit the command, Python and C alike.
+const char* any_set(const ModelFlags& flags) {
+  if (flags.rewrite) return "a rewrite";
+  if (flags.kernels) return "a kernel library";
+  if (flags.target_bits) return "the target's bits";
+  if (flags.preserve_inputs) return "preserving the inputs";
+  return flags.embed_model ? "embedding the model" : nullptr;
+}
+
+}  // namespace
+
+Result<Input> with_flags(Result<Input> input, const ModelFlags& flags) {
+  if (flags.max_extra_macs && !flags.rewrite) {
+    return invalid("a limit on extra multiplies is given, but no rewrite is asked for");
+  }
+  if (!input) return input;
+  if (const char* const flag = any_set(flags); flag != nullptr && input->kind != FileKind::tflite) {
+    return invalid("{}: this is {}, and only a .tflite model has use for {}", printable(input->path),
+                   describe(input->kind), flag);
+  }
+  input->flags = flags;
+  return input;
+}
+
 Result<Input> open_input(const std::string& path) {
   const auto opened = std::chrono::steady_clock::now();
   ARENAPLAN_ASSIGN(std::string content, read_file(path));

@@ -1,13 +1,25 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "arenaplan/core/result.h"
+#include "arenaplan/engines/tflite_micro/target.h"
 #include "arenaplan/formats/files.h"
 #include "core/text.h"
 
 namespace arenaplan::jobs {
+
+/// What the user said that only a .tflite model has use for.
+struct ModelFlags {
+  std::optional<tflite_micro::Kernels> kernels;
+  std::optional<int> target_bits;
+  bool preserve_inputs = false;
+  bool rewrite = false;
+  std::optional<double> max_extra_macs;  ///< In percent.
+  bool embed_model = false;              ///< A C header holds the model too.
+};
 
 /// A file that a user named.
 struct Input {
@@ -16,6 +28,7 @@ struct Input {
   FileKind kind = FileKind::empty;
   /// When reading began, from which a time limit counts.
   std::chrono::steady_clock::time_point opened = std::chrono::steady_clock::now();
+  ModelFlags flags;  ///< Set by with_flags().
 
   /// The same result, with the file's name in front of its error.
   template <class T>
@@ -26,6 +39,9 @@ struct Input {
 };
 
 Result<Input> open_input(const std::string& path);
+
+/// Refuses flags that are wrong, or that make no sense for this kind of input.
+Result<Input> with_flags(Result<Input> input, const ModelFlags& flags);
 
 /// The error for a file that is neither a graph, nor a table, nor a model that can be read.
 Error unusable(const Input& input);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <chrono>
 
-#include "arenaplan/engines/tflite_micro/plan_model.h"
 #include "arenaplan/formats/graph_json.h"
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
+#include "jobs/tflite.h"
 
 namespace arenaplan::jobs {
 namespace {
@@ -69,22 +69,6 @@ bool is_reordered(const Graph& graph, const Plan& plan) {
   return false;
 }
 
-Result<Outcome> plan_tflite(const Input& input, const PlanOptions& options) {
-  ARENAPLAN_ASSIGN(tflite_micro::PlannedModel model,
-                   tflite_micro::plan_model(input.content, options));
-  Outcome outcome;
-  outcome.summary = {
-      .title = title(input.path, model.plan.graph()),
-      .arenas = {{Device{}, model.head_bytes, model.lower_bound, model.baseline_bytes}},
-      .reordered = model.reordered,
-      .unproved = std::move(model.unproved),
-      .notes = std::move(model.notes)};
-  ARENAPLAN_TRY(apply_capacity(options.capacity, outcome.summary.arenas));
-  outcome.plan = std::move(model.plan);
-  outcome.source = {input.path, std::move(model.file), input.kind};
-  return outcome;
-}
-
 }  // namespace
 
 Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptions& options) {
@@ -117,7 +101,9 @@ Result<Outcome> plan_problem(const std::string& name, Problem problem, const Pla
 Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t outputs) {
   const Overhead overhead(input, outputs);
   if (input.kind == FileKind::tflite) {
-    return input.blame(plan_tflite(input, overhead.deducted_from(options)));
+    ARENAPLAN_ASSIGN(Outcome outcome, plan_tflite(input, overhead.deducted_from(options)));
+    ARENAPLAN_TRY(input.blame(apply_capacity(options.capacity, outcome.summary.arenas)));
+    return outcome;
   }
   if (input.kind == FileKind::table) {
     ARENAPLAN_ASSIGN(Problem problem, input.blame(read_table(input.content)));

@@ -6,10 +6,10 @@
 #include "arenaplan/formats/table.h"
 #include "arenaplan/planner/planner.h"
 #include "core/try.h"
-#include "engines/tflite_micro/graph.h"
 #include "formats/table_plan.h"
 #include "formats/table_reader.h"
 #include "jobs/check.h"
+#include "jobs/tflite.h"
 
 namespace arenaplan::jobs {
 namespace {
@@ -27,20 +27,6 @@ Result<Candidate> from_graph(const Input& input, const std::optional<Input>& pla
   ARENAPLAN_ASSIGN(Planned planned, input.blame(plan(candidate.graph)));
   candidate.plan = std::move(planned.plan);
   candidate.notes.emplace_back(planned_here);
-  return candidate;
-}
-
-Result<Candidate> from_tflite(const Input& input, const std::optional<Input>& plan_file) {
-  ARENAPLAN_ASSIGN(const auto program, input.blame(tflite_micro::read_program(input.content)));
-  ARENAPLAN_ASSIGN(Plan plan, plan_file ? read_plan(*plan_file, to_graph(program))
-                                        : input.blame(to_plan(
-                                              program, lay_out(program, plan_in_file(program)))));
-  ARENAPLAN_ASSIGN(Graph graph, (plan_file ? *plan_file : input).blame(graph_under(program, plan)));
-  Candidate candidate{title(input.path, graph), std::move(graph), std::move(plan),
-                      program.schedule.unproved};
-  if (!plan_file && !program.model.has_plan) {
-    candidate.notes.emplace_back("the model holds no plan, so this is the runtime's own");
-  }
   return candidate;
 }
 
@@ -91,7 +77,7 @@ Result<Candidate> read_candidate(const Input& input, const std::optional<Input>&
     case FileKind::table:
       return from_table(input, plan);
     case FileKind::tflite:
-      return from_tflite(input, plan);
+      return tflite_candidate(input, plan);
     default:
       return unusable(input);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "core/text.h"
 
@@ -38,6 +39,8 @@ std::string distance_from_bound(const ArenaSummary& arena) {
               percent(arena.bytes - *arena.lower_bound, *arena.lower_bound));
 }
 
+const char* fit_to_text(const ArenaSummary& arena) { return arena.fits() ? "fits" : "does not fit"; }
+
 std::string arena_to_text(const ArenaSummary& arena) {
   const Bytes widest =
       std::max({arena.bytes, arena.baseline_bytes.value_or(0), arena.capacity.value_or(0)});
@@ -53,8 +56,71 @@ std::string arena_to_text(const ArenaSummary& arena) {
     add_row("size", arena.bytes, "");
   }
   if (arena.lower_bound) add_row("lower bound", *arena.lower_bound, distance_from_bound(arena));
-  if (arena.capacity) add_row("capacity", *arena.capacity, arena.fits() ? "fits" : "does not fit");
+  if (arena.capacity) add_row("capacity", *arena.capacity, fit_to_text(arena));
   return lines;
+}
+
+/// A table with a column each for the head, the tail and the total.
+std::string whole_arena_to_text(const ArenaSummary& arena, const WholeArena& whole) {
+  const Bytes widest = std::max({whole.total_bytes, whole.baseline_total_bytes, Bytes{1000}});
+  const std::size_t width = with_commas(std::max(widest, arena.capacity.value_or(0))).size() + 2;
+  std::string lines;
+  const auto add_line = [&](const std::string& label, const std::string& head,
+                            const std::string& tail, const std::string& total,
+                            const std::string& remark) {
+    lines += text("{1:<15}{2:>{0}}{3:>{0}}{4:>{0}}{5}\n", width, label, head, tail, total, remark);
+  };
+  const auto add_row = [&](const char* label, Bytes head, Bytes tail, Bytes total,
+                           const std::string& remark) {
+    add_line(label, with_commas(head), with_commas(tail), with_commas(total),
+             " bytes" + in_units(total) + remark);
+  };
+  add_line(text("  {} arena", printable(to_string(arena.device))), "head", "tail", "total", "");
+  if (arena.baseline_bytes) {
+    add_row("    before", *arena.baseline_bytes, whole.baseline_tail_bytes,
+            whole.baseline_total_bytes, "");
+    add_row("    after", arena.bytes, whole.tail_bytes, whole.total_bytes,
+            "  " + change(whole.baseline_total_bytes, whole.total_bytes));
+  } else {
+    add_row("    size", arena.bytes, whole.tail_bytes, whole.total_bytes, "");
+  }
+  if (arena.lower_bound) {
+    lines += text("    lower bound{:>{}}  {}\n", with_commas(*arena.lower_bound), width,
+                  distance_from_bound(arena));
+  }
+  if (arena.capacity) {
+    add_line("    capacity", "", "", with_commas(*arena.capacity),
+             text(" bytes{}  {}", in_units(*arena.capacity), fit_to_text(arena)));
+  }
+  const bool has_floor = whole.total_bytes > arena.bytes + whole.tail_bytes;
+  return lines + text("  declare an arena of {} bytes, aligned to 16{}\n",
+                      with_commas(whole.total_bytes),
+                      has_floor ? "; starting up takes more room than the head" : "");
+}
+
+std::string target_to_text(const TargetSummary& target) {
+  std::string lines = text("    for {} kernels on a {}-bit target{}\n", target.kernels, target.bits,
+                           target.preserve_inputs ? ", with the inputs preserved" : "");
+  for (const std::string& sentence : target.estimated) lines += text("    {}\n", sentence);
+  return target.estimated.empty() ? lines + "    head, tail and total are exact\n" : lines;
+}
+
+/// "12 more" or "12 fewer".
+std::string more_or_fewer(std::int64_t count) {
+  return text("{} {}", with_commas(std::abs(count)), count < 0 ? "fewer" : "more");
+}
+
+std::string rewrite_to_text(const RewriteSummary& rewrite) {
+  const bool has_share = rewrite.extra_macs != 0 && rewrite.macs > 0;
+  std::string lines =
+      text("  rewritten: {} multiplies{} and {} bytes copied in a run\n",
+           more_or_fewer(rewrite.extra_macs),
+           has_share ? text(" ({})", percent(std::abs(rewrite.extra_macs), rewrite.macs)) : "",
+           more_or_fewer(rewrite.extra_copied_bytes));
+  std::string calls;
+  for (const std::string& call : rewrite.resolver_calls) calls += (calls.empty() ? "" : ", ") + call;
+  return lines + (calls.empty() ? "    the op resolver needs nothing new\n"
+                                : text("    add to the op resolver: {}\n", calls));
 }
 
 std::string verdict_to_text(const Summary& summary) {
@@ -71,14 +137,17 @@ std::string verdict_to_text(const Summary& summary) {
 }  // namespace
 
 std::string describe_misfit(const ArenaSummary& arena) {
+  const std::optional<Bytes> bound =
+      arena.whole ? arena.whole->total_lower_bound : arena.lower_bound;
   const std::string prospect =
-      arena.lower_bound > arena.capacity
-          ? text("no placement can fit: the lower bound is {} bytes",
-                 with_commas(*arena.lower_bound))
+      bound > arena.capacity
+          ? text("no placement can fit: the lower bound is {} bytes", with_commas(*bound))
           : "the lower bound leaves room for one that fits, but the search found none";
-  return text("the {} arena does not fit: it takes {} bytes, {} more than the capacity of {}\n  {}",
-              printable(to_string(arena.device)), with_commas(arena.bytes),
-              with_commas(arena.bytes - *arena.capacity), with_commas(*arena.capacity), prospect);
+  const Bytes total = arena.total_bytes();
+  return text("the {} arena does not fit: it takes {} bytes{}, {} more than the capacity of {}\n  {}",
+              printable(to_string(arena.device)), with_commas(total),
+              arena.whole ? " with its tail" : "", with_commas(total - *arena.capacity),
+              with_commas(*arena.capacity), prospect);
 }
 
 std::optional<bool> Summary::safe() const {
@@ -93,10 +162,15 @@ bool Summary::fits() const {
 
 std::string to_text(const Summary& summary) {
   std::string lines = summary.title + "\n";
-  for (const ArenaSummary& arena : summary.arenas) lines += arena_to_text(arena);
+  for (const ArenaSummary& arena : summary.arenas) {
+    lines += arena.whole ? whole_arena_to_text(arena, *arena.whole) : arena_to_text(arena);
+  }
+  if (summary.target) lines += target_to_text(*summary.target);
+  if (summary.rewrite) lines += rewrite_to_text(*summary.rewrite);
   if (summary.reordered) lines += "  ops reordered to lower the peak\n";
   lines += verdict_to_text(summary);
   for (const std::string& note : summary.notes) lines += text("  note: {}\n", note);
+  if (!summary.hint.empty()) lines += text("  hint: {}\n", summary.hint);
   for (const std::string& path : summary.written) lines += text("  wrote {}\n", printable(path));
   return lines;
 }

@@ -11,10 +11,30 @@ void write_arena(JsonWriter& json, const ArenaSummary& arena) {
     arena.baseline_bytes ? json.number(*arena.baseline_bytes) : json.null();
     json.key("optimal").boolean(arena.optimal());
   }
+  if (arena.whole) {
+    json.key("tail_bytes").number(arena.whole->tail_bytes);
+    json.key("total_bytes").number(arena.whole->total_bytes);
+  }
+  if (arena.whole && arena.baseline_bytes) {
+    json.key("baseline_tail_bytes").number(arena.whole->baseline_tail_bytes);
+    json.key("baseline_total_bytes").number(arena.whole->baseline_total_bytes);
+  }
   if (arena.capacity) {
     json.key("capacity").number(*arena.capacity).key("fits").boolean(arena.fits());
   }
   json.close();
+}
+
+void write_target(JsonWriter& json, const TargetSummary& target) {
+  json.key("target").object().key("kernels").string(target.kernels).key("bits").number(target.bits);
+  json.key("preserve_inputs").boolean(target.preserve_inputs).close();
+  json.key("estimated").strings(target.estimated);
+}
+
+void write_rewrite(JsonWriter& json, const RewriteSummary& rewrite) {
+  json.key("rewrite").object().key("added_operators").strings(rewrite.added_operators);
+  json.key("baseline_macs").number(rewrite.macs).key("extra_macs").number(rewrite.extra_macs);
+  json.key("extra_copied_bytes").number(rewrite.extra_copied_bytes).close();
 }
 
 void write_violation(JsonWriter& json, const Violation& violation) {
@@ -38,6 +58,8 @@ std::string to_json(const Summary& summary) {
     for (const Violation& violation : summary.violations) write_violation(json, violation);
     json.close();
   }
+  if (summary.target) write_target(json, *summary.target);
+  if (summary.rewrite) write_rewrite(json, *summary.rewrite);
   if (summary.reordered) json.key("reordered").boolean(true);
   if (!summary.unproved.empty()) json.key("unproved").strings(summary.unproved);
   if (!summary.notes.empty()) json.key("notes").strings(summary.notes);

@@ -2,6 +2,7 @@
 
 // What planning or checking one input came to, for a terminal or a script.
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,15 +13,44 @@
 
 namespace arenaplan {
 
+/// For an engine that keeps data of its own in the arena, so that a plan decides only the head.
+struct WholeArena {
+  Bytes tail_bytes = 0;
+  Bytes total_bytes = 0;  ///< What to declare: head plus tail, or more if starting up takes more.
+  /// These three mean nothing for a plan that was only checked.
+  Bytes total_lower_bound = 0;
+  Bytes baseline_tail_bytes = 0;
+  Bytes baseline_total_bytes = 0;
+};
+
 struct ArenaSummary {
   Device device;
   Bytes bytes = 0;
   std::optional<Bytes> lower_bound;     ///< Empty for a plan that was only checked.
   std::optional<Bytes> baseline_bytes;  ///< What the input needed before, if there was a before.
   std::optional<Bytes> capacity;
+  std::optional<WholeArena> whole;  ///< If set, the other sizes but the capacity are the head's.
 
   bool optimal() const { return lower_bound == bytes; }
-  bool fits() const { return bytes <= capacity.value_or(bytes); }
+  Bytes total_bytes() const { return whole ? whole->total_bytes : bytes; }
+  bool fits() const { return !capacity || total_bytes() <= *capacity; }
+};
+
+/// The firmware that a model's sizes and proof are for.
+struct TargetSummary {
+  std::string kernels;
+  int bits = 0;
+  bool preserve_inputs = false;
+  std::vector<std::string> estimated;  ///< Which sizes are not exact and why, a sentence each.
+};
+
+/// What a new graph costs in one run.
+struct RewriteSummary {
+  std::int64_t macs = 0;  ///< The multiplies of the input.
+  std::int64_t extra_macs = 0;
+  Bytes extra_copied_bytes = 0;
+  std::vector<std::string> added_operators;
+  std::vector<std::string> resolver_calls;  ///< That register them, such as "AddPad()".
 };
 
 struct Summary {
@@ -31,6 +61,9 @@ struct Summary {
   std::vector<std::string> unproved;  ///< What the input says too little about, a sentence each.
   std::vector<std::string> notes;
   std::vector<std::string> written;  ///< The paths of the files that were saved.
+  std::optional<TargetSummary> target;
+  std::optional<RewriteSummary> rewrite;
+  std::string hint;  ///< What other flags would save. It is not in the JSON.
 
   /// True if proved, false if refuted, and empty if neither.
   std::optional<bool> safe() const;

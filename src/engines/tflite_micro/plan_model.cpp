@@ -1,227 +1,29 @@
 #include "arenaplan/engines/tflite_micro/plan_model.h"
 
 #include <algorithm>
-#include <set>
+#include <cmath>
 #include <utility>
 
 #include "arenaplan/engines/tflite_micro/check_model.h"
 #include "core/text.h"
 #include "core/try.h"
 #include "engines/tflite_micro/graph.h"
-#include "engines/tflite_micro/kernels.h"
-#include "engines/tflite_micro/layout.h"
+#include "engines/tflite_micro/place.h"
+#include "engines/tflite_micro/rewrite/rewrite.h"
+#include "engines/tflite_micro/tail.h"
 #include "engines/tflite_micro/write.h"
 #include "planner/budget.h"
 
 namespace arenaplan::tflite_micro {
 namespace {
 
-/// One way of putting the model to the planner.
-struct Recipe {
-  bool reorder = false;
-  bool views = false;
-  /// Reserves each operator's scratch in one piece. The runtime ignores where we put scratch, and
-  /// is sure to find room for all of it only then.
-  bool joined_scratch = false;
-};
-
-struct Candidate {
-  OfflinePlan offline;
-  Layout layout;
-};
-
-/// A recipe that was put to the planner, and what is known of it.
-struct Attempt {
-  Recipe recipe;
-  std::vector<OpId> start;
-  std::vector<OpId> order;  ///< What the planner made of `start`; the bound is for this order.
-  Bytes lower_bound = 0;
-  bool was_cut_short = false;  ///< With more time it may find another order, and another bound.
-  bool is_settled = false;     ///< More time would not lower the planner's result.
-};
-
-void permute_ops(Method& method, const std::vector<OpId>& order) {
-  std::vector<OpId> new_id(order.size());
-  std::vector<Op> ops;
-  ops.reserve(order.size());
-  for (const OpId id : order) {
-    new_id[id] = ops.size();
-    ops.push_back(std::move(method.ops[id]));
+Result<void> validate(const ModelOptions& options) {
+  if (options.target.bits != 32 && options.target.bits != 64) {
+    return invalid("a target has 32 or 64 bits, not {}", options.target.bits);
   }
-  for (Op& op : ops) {
-    for (OpId& earlier : op.after) earlier = new_id[earlier];
-  }
-  method.ops = std::move(ops);
-}
-
-/// A tensor that must be left to the runtime will not be at the address that its views have.
-std::vector<Copy> plannable_copies(const Program& program) {
-  const std::vector<std::optional<Bytes>> anywhere(program.tensor_count(), 0);
-  const std::vector<Bytes> written = to_offline_plan(program, {}, anywhere).offsets;
-  std::vector<Copy> copies = find_copies(program);
-  std::erase_if(copies, [&](Copy copy) {
-    return written[copy.input] == online || written[copy.output] == online;
-  });
-  return copies;
-}
-
-/// Returns whether any operator asks more than once.
-bool join_scratch(const Program& program, Graph& graph) {
-  const std::vector<Scratch>& scratch = program.schedule.scratch;
-  TensorSpec* const specs = graph.methods[0].tensors.data() + program.model.tensors.size();
-  bool joined = false;
-  for (std::size_t index = 1; index < scratch.size(); ++index) {
-    if (scratch[index].step != scratch[index - 1].step) continue;
-    specs[index].bytes += std::exchange(specs[index - 1].bytes, 0);
-    joined = true;
-  }
-  return joined;
-}
-
-/// Looks for the smallest head that the runtime will really report. Of equal ones it takes the one
-/// that changes and assumes least.
-class Search {
- public:
-  Search(const Program& program, const PlanOptions& options)
-      : program_(program),
-        options_(options),
-        budget_(options.effort),
-        copies_(plannable_copies(program)) {}
-
-  Result<Candidate> run() {
-    std::vector<OpId> start = plan_in_file(program_).order;
-    ARENAPLAN_ASSIGN(Candidate best, search_from(start));
-    // A new order is a new starting point, and what it leads to should not take a second run.
-    while (best.offline.order != start && best.layout.head_bytes > lower_bound() &&
-           !must_stop(best)) {
-      start = best.offline.order;
-      ARENAPLAN_ASSIGN(Candidate next, search_from(start));
-      if (next.layout.head_bytes < best.layout.head_bytes) best = std::move(next);
-    }
-    if (budget_.is_timed()) ARENAPLAN_TRY(spend_the_rest(best));
-    return best;
-  }
-
-  Bytes lower_bound() const {
-    Bytes bound = max_bytes;
-    for (const Attempt& tried : attempts_) bound = std::min(bound, tried.lower_bound);
-    return bound;
-  }
-
- private:
-  /// Gives the time that is left to the attempts that may still gain, most to the lowest bound.
-  Result<void> spend_the_rest(Candidate& best) {
-    const auto may_gain = [&](const Attempt& tried) {
-      return !tried.is_settled &&
-             (tried.was_cut_short || tried.lower_bound < best.layout.head_bytes);
-    };
-    std::stable_sort(attempts_.begin(), attempts_.end(), [](const Attempt& a, const Attempt& b) {
-      return a.lower_bound < b.lower_bound;
-    });
-    while (!must_stop(best) && std::any_of(attempts_.begin(), attempts_.end(), may_gain)) {
-      for (auto tried = attempts_.begin(); tried != attempts_.end(); ++tried) {
-        if (!may_gain(*tried) || must_stop(best)) continue;
-        const double fraction = std::any_of(tried + 1, attempts_.end(), may_gain) ? 0.5 : 1;
-        const planner::Budget part(budget_.share(fraction));
-        ARENAPLAN_ASSIGN(Candidate found, carry_out(*tried, part.share(1)));
-        // The planner gives time back only when more of it is of no use.
-        tried->is_settled = !part.is_spent();
-        if (found.layout.head_bytes < best.layout.head_bytes) best = std::move(found);
-      }
-    }
-    return {};
-  }
-
-  Result<Candidate> search_from(const std::vector<OpId>& start) {
-    const Recipe freest = {.reorder = !options_.keep_order, .views = !copies_.empty()};
-    ARENAPLAN_ASSIGN(const Candidate freest_result, attempt(freest, start));
-    Candidate best = stock_placement(start);
-    for (const Recipe& recipe : other_recipes(freest, freest_result.offline.order != start)) {
-      const bool is_optimal = best.layout.head_bytes <= lower_bound();
-      if (is_optimal || must_stop(freest_result) || must_stop(best)) break;
-      ARENAPLAN_ASSIGN(Candidate candidate, attempt(recipe, start));
-      if (candidate.layout.head_bytes < best.layout.head_bytes) best = std::move(candidate);
-    }
-    return freest_result.layout.head_bytes < best.layout.head_bytes ? freest_result : best;
-  }
-
-  Candidate evaluate(std::vector<OpId> order,
-                     const std::vector<std::optional<Bytes>>& offsets) const {
-    OfflinePlan offline = to_offline_plan(program_, std::move(order), offsets);
-    Layout layout = lay_out(program_, offline);
-    return {std::move(offline), std::move(layout)};
-  }
-
-  /// The stock planner's own addresses, so that no result is worse than having no plan.
-  Candidate stock_placement(const std::vector<OpId>& order) const {
-    const OfflinePlan open = {order, std::vector<Bytes>(program_.model.tensors.size(), online)};
-    return evaluate(open.order, lay_out(program_, open).offsets);
-  }
-
-  /// Plainest first, leaving out those that cannot differ from another.
-  std::vector<Recipe> other_recipes(const Recipe& freest, bool order_matters) const {
-    Graph graph = to_graph(program_);
-    const bool joining_matters = join_scratch(program_, graph);
-    std::vector<Recipe> recipes;
-    for (const bool reorder : {false, true}) {
-      for (const bool views : {false, true}) {
-        if ((reorder && !order_matters) || (views && !freest.views)) continue;
-        if (reorder != order_matters || views != freest.views) recipes.push_back({reorder, views});
-        if (joining_matters) recipes.push_back({reorder, views, /*joined_scratch=*/true});
-      }
-    }
-    return recipes;
-  }
-
-  Result<Candidate> attempt(const Recipe& recipe, const std::vector<OpId>& start) {
-    // Half, so that the recipes after this one get their turn.
-    const Effort trial = budget_.trial(0.5);
-    Attempt& tried = attempts_.emplace_back(Attempt{recipe, start});
-    Result<Candidate> found = carry_out(tried, trial);
-    tried.was_cut_short = trial.should_stop && trial.should_stop();
-    return found;
-  }
-
-  Result<Candidate> carry_out(Attempt& tried, Effort effort) const {
-    const Recipe& recipe = tried.recipe;
-    Graph graph = to_graph(program_);
-    permute_ops(graph.methods[0], tried.start);
-    if (recipe.views) {
-      for (const Copy copy : copies_) make_view(graph, copy);
-    }
-    if (recipe.joined_scratch) join_scratch(program_, graph);
-    ARENAPLAN_ASSIGN(const Planned planned,
-                     plan(graph, {!recipe.reorder, options_.capacity, std::move(effort)}));
-
-    std::vector<OpId> order = planned.plan.methods[0].order;
-    for (OpId& id : order) id = tried.start[id];
-    const Bytes bound = planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0];
-    tried.lower_bound = order == tried.order ? std::max(tried.lower_bound, bound) : bound;
-    tried.order = order;
-    return evaluate(std::move(order), offsets_of(planned.plan));
-  }
-
-  bool must_stop(const Candidate& found) const {
-    const std::optional<Bytes> capacity = options_.capacity.of(Device{});
-    return (capacity && found.layout.head_bytes <= *capacity) || budget_.is_spent();
-  }
-
-  const Program& program_;
-  const PlanOptions& options_;
-  planner::Budget budget_;
-  std::vector<Copy> copies_;
-  std::vector<Attempt> attempts_;
-};
-
-/// The head, less the variables in it, which a new plan would only move to the tail.
-Bytes bytes_to_beat(const Program& program, const Layout& layout) {
-  Bytes bytes = layout.head_bytes;
-  for (TensorId id = 0; id < program.model.tensors.size(); ++id) {
-    if (program.model.tensors[id].storage == Storage::variable && layout.offsets[id]) {
-      bytes -= arena_bytes(program, id);
-    }
-  }
-  return bytes;
+  const double percent = options.max_extra_macs_percent;
+  if (std::isfinite(percent) && percent >= 0) return {};
+  return invalid("the extra multiplies must be a percentage of 0 or more, not {}", percent);
 }
 
 /// A bound on the head that needs no lifetimes.
@@ -231,21 +33,6 @@ Bytes largest_block(const Program& program, const Layout& layout) {
     if (layout.offsets[id]) largest = std::max(largest, arena_bytes(program, id));
   }
   return std::min(largest, layout.head_bytes);
-}
-
-std::vector<std::string> notes_on_scratch(const Program& program) {
-  std::set<std::string> unknown;
-  for (const Step& step : program.schedule.steps) {
-    if (!step.place || scratch_is_known(program.operator_at(*step.place))) continue;
-    unknown.insert("the operator " + quoted_name(program.operator_at(*step.place).custom_name));
-  }
-  if (program.model.has_compressed_weights) unknown.insert("decompressing the weights");
-  std::vector<std::string> notes;
-  notes.reserve(unknown.size());
-  for (const std::string& what : unknown) {
-    notes.push_back(text("the sizes leave out any scratch that {} asks for", what));
-  }
-  return notes;
 }
 
 /// Writes the model, and proves the bytes that were written as if they were a stranger's.
@@ -260,47 +47,155 @@ Result<std::string> write_and_prove(std::string_view file, const Program& progra
   return invalid("the model does not read back as it was planned: its tables overlap one another");
 }
 
+/// Chooses between the input as it came, a new plan for it, and a rewrite.
+class Choice {
+ public:
+  Choice(std::string_view file, const Program& program, const PlanOptions& options,
+         const ModelOptions& model_options)
+      : file_(file),
+        program_(program),
+        options_(options),
+        model_options_(model_options),
+        budget_(options.effort),
+        old_plan_(plan_in_file(program)),
+        old_layout_(lay_out(program, old_plan_)),
+        old_proof_(require_safe(prove(program, old_plan_, old_layout_))),
+        baseline_(arena_size(program, old_layout_)) {}
+
+  Result<PlannedModel> make() {
+    if (!program_.schedule.unproved.empty()) {
+      ARENAPLAN_TRY(old_proof_);
+      return unchanged(largest_block(program_, old_layout_));
+    }
+    if (program_.model.has_plan && !old_proof_) notes_.push_back(why_replaced());
+
+    ARENAPLAN_ASSIGN(Placed best, place(program_, options_for_head()));
+    if (program_.model.has_plan && old_proof_) prefer_old_plan(best);
+    const Bytes total = arena_size(program_, best.layout).total;
+    const bool keeps_input = may_keep_input() && baseline_.total <= total &&
+                             baseline_.head + baseline_.tail <= sum_of(best.layout);
+    const Bytes to_beat = keeps_input ? baseline_.total : total;
+
+    if (model_options_.rewrite && !fits(to_beat)) {
+      const PlanOptions rest = {options_.keep_order, options_.capacity, budget_.share(1)};
+      ARENAPLAN_ASSIGN(std::optional<Rewritten> found,
+                       rewrite(file_, program_, best, model_options_.max_extra_macs_percent, rest));
+      if (found && arena_size(found->program, found->placed.layout).total < to_beat) {
+        return rewritten(*std::move(found));
+      }
+      notes_.emplace_back("no rewrite was found that makes the arena smaller");
+    } else if (model_options_.rewrite) {
+      notes_.emplace_back("the model fits without a rewrite");
+    }
+    if (keeps_input) return unchanged(best.lower_bound);
+    ARENAPLAN_ASSIGN(PlannedModel planned, written(file_, program_, best));
+    planned.reordered = best.offline.order != old_plan_.order;
+    return planned;
+  }
+
+ private:
+  std::optional<Bytes> capacity() const { return options_.capacity.of(Device{}); }
+  bool fits(Bytes total) const { return capacity() && total <= *capacity(); }
+
+  Bytes sum_of(const Layout& layout) const {
+    const ArenaSize size = arena_size(program_, layout);
+    return size.head + size.tail;
+  }
+
+  PlanOptions options_for_head() const {
+    // Most of the time goes to a rewrite, which has more to gain.
+    PlanOptions head = {options_.keep_order, {}, budget_.share(model_options_.rewrite ? 0.25 : 1)};
+    if (fits(arena_total(program_, 0))) {
+      head.capacity.each = *capacity() - tail_bytes(program_.model, program_.target);
+    }
+    return head;
+  }
+
+  /// A file that comes back byte for byte must not name another target than the one asked for.
+  bool may_keep_input() const {
+    const Target recorded = program_.model.planned_for.value_or(Target{});
+    return program_.model.has_plan && old_proof_ && recorded == program_.target;
+  }
+
+  /// Takes the input's addresses instead, as they would be written anew, unless `best` is smaller.
+  void prefer_old_plan(Placed& best) const {
+    OfflinePlan offline = to_offline_plan(program_, old_plan_.order, old_layout_.offsets);
+    Layout layout = lay_out(program_, offline);
+    if (layout.head_bytes <= best.layout.head_bytes &&
+        require_safe(prove(program_, offline, layout))) {
+      best.offline = std::move(offline);
+      best.layout = std::move(layout);
+    }
+  }
+
+  std::string why_replaced() const {
+    const std::string& why = old_proof_.error().message;
+    const std::optional<Target>& recorded = program_.model.planned_for;
+    if (recorded && recorded->kernels != program_.target.kernels) {
+      return text("the model's own plan is for {} kernels and unsafe for {}, so it is replaced",
+                  to_string(recorded->kernels), to_string(program_.target.kernels));
+    }
+    return "the model's own plan was unsafe, and is replaced: " + why.substr(0, why.find('\n'));
+  }
+
+  PlannedModel describe(const Program& program, const Layout& layout, Bytes lower_bound,
+                        CheckedPlan proof, std::string file) const {
+    const ArenaSize size = arena_size(program, layout);
+    const Bytes bound = std::min(lower_bound, size.head);
+    return {.plan = std::move(proof),
+            .file = std::move(file),
+            .head_bytes = size.head,
+            .lower_bound = bound,
+            .baseline_bytes = baseline_.head,
+            .tail_bytes = size.tail,
+            .baseline_tail_bytes = baseline_.tail,
+            .total_bytes = size.total,
+            .total_lower_bound = std::min(arena_total(program, bound), size.total),
+            .baseline_total_bytes = baseline_.total,
+            .estimated = what_is_estimated(program),
+            .unproved = program.schedule.unproved,
+            .notes = notes_};
+  }
+
+  PlannedModel unchanged(Bytes lower_bound) const {
+    return describe(program_, old_layout_, lower_bound, *old_proof_, std::string(file_));
+  }
+
+  Result<PlannedModel> written(std::string_view file, const Program& program,
+                               const Placed& placed) const {
+    ARENAPLAN_ASSIGN(CheckedPlan proof,
+                     require_safe(prove(program, placed.offline, placed.layout)));
+    ARENAPLAN_ASSIGN(std::string content, write_and_prove(file, program, proof));
+    return describe(program, placed.layout, placed.lower_bound, std::move(proof),
+                    std::move(content));
+  }
+
+  Result<PlannedModel> rewritten(Rewritten found) const {
+    ARENAPLAN_ASSIGN(PlannedModel planned, written(found.file, found.program, found.placed));
+    planned.rewrite = {found.macs, found.extra_macs, found.extra_copied_bytes,
+                       std::move(found.added_operators)};
+    return planned;
+  }
+
+  std::string_view file_;
+  const Program& program_;
+  const PlanOptions& options_;
+  const ModelOptions& model_options_;
+  planner::Budget budget_;
+  OfflinePlan old_plan_;
+  Layout old_layout_;
+  Result<CheckedPlan> old_proof_;
+  ArenaSize baseline_;
+  std::vector<std::string> notes_;
+};
+
 }  // namespace
 
-Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& options) {
-  ARENAPLAN_ASSIGN(const Program program, read_program(file));
-  const OfflinePlan old_plan = plan_in_file(program);
-  const Layout old_layout = lay_out(program, old_plan);
-  const Bytes baseline = old_layout.head_bytes;
-  Result<CheckedPlan> old_proof = require_safe(prove(program, old_plan, old_layout));
-  std::vector<std::string> notes = notes_on_scratch(program);
-
-  const auto unchanged = [&](Bytes lower_bound) {
-    return PlannedModel{*old_proof, std::string(file),         baseline, lower_bound, baseline,
-                        false,      program.schedule.unproved, notes};
-  };
-  if (!program.schedule.unproved.empty()) {
-    if (!old_proof) return std::move(old_proof).error();
-    return unchanged(largest_block(program, old_layout));
-  }
-
-  Search search(program, options);
-  ARENAPLAN_ASSIGN(const Candidate best, search.run());
-  const Bytes head = best.layout.head_bytes;
-  if (program.model.has_plan && old_proof && bytes_to_beat(program, old_layout) <= head) {
-    return unchanged(std::min(search.lower_bound(), baseline));
-  }
-  if (program.model.has_plan && !old_proof) {
-    const std::string& why = old_proof.error().message;
-    notes.push_back("the model's own plan was unsafe, and is replaced: " +
-                    why.substr(0, why.find('\n')));
-  }
-
-  ARENAPLAN_ASSIGN(const CheckedPlan proof,
-                   require_safe(prove(program, best.offline, best.layout)));
-  ARENAPLAN_ASSIGN(std::string written, write_and_prove(file, program, proof));
-  return PlannedModel{.plan = proof,
-                      .file = std::move(written),
-                      .head_bytes = head,
-                      .lower_bound = std::min(search.lower_bound(), head),
-                      .baseline_bytes = baseline,
-                      .reordered = best.offline.order != old_plan.order,
-                      .notes = std::move(notes)};
+Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& options,
+                                const ModelOptions& model_options) {
+  ARENAPLAN_TRY(validate(model_options));
+  ARENAPLAN_ASSIGN(const Program program, read_program(file, model_options.target));
+  return Choice(file, program, options, model_options).make();
 }
 
 }  // namespace arenaplan::tflite_micro

@@ -32,4 +32,11 @@ Bytes arena_total(const Program& program, Bytes head_bytes) {
   return head_bytes + tail_bytes(program.model, program.target);
 }
 
+ArenaSize arena_size(const Program& program, const Layout& layout) {
+  return {layout.head_bytes, tail_bytes(program.model, program.target),
+          arena_total(program, layout.head_bytes)};
+}
+
+std::vector<std::string> what_is_estimated(const Program&) { return {}; }
+
 }  // namespace arenaplan::tflite_micro

@@ -2,6 +2,9 @@
 
 // What the runtime keeps in its arena besides the head.
 
+#include <string>
+#include <vector>
+
 #include "arenaplan/engines/tflite_micro/target.h"
 #include "engines/tflite_micro/layout.h"
 #include "engines/tflite_micro/model.h"
@@ -18,5 +21,17 @@ Bytes tail_bytes(const Model& model, const Target& target);
 /// The smallest arena in which the program loads with such a head: head plus tail, or more where
 /// starting up takes more room than the head. A multiple of `arena_alignment`.
 Bytes arena_total(const Program& program, Bytes head_bytes);
+
+struct ArenaSize {
+  Bytes head = 0;
+  Bytes tail = 0;
+  Bytes total = 0;
+};
+
+/// The same for a layout, which may have variables in its head.
+ArenaSize arena_size(const Program& program, const Layout& layout);
+
+/// Which of those sizes are not exact and why, a sentence each.
+std::vector<std::string> what_is_estimated(const Program& program);
 
 }  // namespace arenaplan::tflite_micro

@@ -2,6 +2,8 @@
 
 // Plans TensorFlow Lite Micro models. Link arenaplan::tflite_micro.
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,33 +11,62 @@
 #include "arenaplan/check/check.h"
 #include "arenaplan/core/bytes.h"
 #include "arenaplan/core/result.h"
+#include "arenaplan/engines/tflite_micro/target.h"
 #include "arenaplan/planner/planner.h"
 
 namespace arenaplan::tflite_micro {
 
-/// Sizes are of the arena's head, as the stock runtime reports it with its reference kernels.
+struct ModelOptions {
+  Target target;
+  /// Lets the graph change, into one of stock operators that computes the same.
+  bool rewrite = false;
+  /// How many more multiplies a rewrite may cost, in percent of the input's.
+  double max_extra_macs_percent = 10;
+};
+
+/// What a rewrite costs in one run.
+struct RewriteCost {
+  std::int64_t macs = 0;  ///< The multiplies of the input.
+  std::int64_t extra_macs = 0;
+  Bytes extra_copied_bytes = 0;  ///< Negative if it copies less.
+  /// Kinds that the op resolver now needs too, such as STRIDED_SLICE.
+  std::vector<std::string> added_operators;
+};
+
+/// Sizes are as the stock runtime reports them on the target. A baseline is the input's, with its
+/// own plan if it has one.
 struct PlannedModel {
-  /// For read_graph() of the input. It has one arena, on the cpu, of `head_bytes`.
+  /// For the graph of the input, or with a `rewrite` for that of the new one. It has one arena, on
+  /// the cpu, of `head_bytes`.
   CheckedPlan plan;
   /// The content of the new .tflite file, which has been read back and proved again.
   std::string file;
   Bytes head_bytes = 0;
-  Bytes lower_bound = 0;     ///< No plan with this order of operators has a smaller head.
-  Bytes baseline_bytes = 0;  ///< The input's head, with its own plan if it has one.
-  bool reordered = false;    ///< Whether `file` runs its operators in a new order.
+  Bytes lower_bound = 0;     ///< No plan with these operators in this order has a smaller head.
+  Bytes baseline_bytes = 0;  ///< Of the head.
+  Bytes tail_bytes = 0;
+  Bytes baseline_tail_bytes = 0;
+  /// The arena to declare, aligned to 16: head plus tail, or more if starting up takes more.
+  Bytes total_bytes = 0;
+  Bytes total_lower_bound = 0;  ///< The total with a head of `lower_bound`.
+  Bytes baseline_total_bytes = 0;
+  bool reordered = false;              ///< Whether `file` runs the same operators in a new order.
+  std::optional<RewriteCost> rewrite;  ///< Set if `file` has a new graph.
+  /// Which sizes are not exact and why, a sentence each.
+  std::vector<std::string> estimated;
   /// As in ModelVerdict. If there is any, `file` is the input unchanged, and `plan` places only
   /// the tensors that could be judged.
   std::vector<std::string> unproved;
-  /// What the user should know, a sentence each: that the input's own plan was unsafe, or that an
-  /// operator's scratch is unknown and so is missing from the sizes.
+  /// What else the user should know, a sentence each, such as that the input's plan was unsafe.
   std::vector<std::string> notes;
 };
 
-/// Plans the content of a .tflite file, assuming of its kernels only that copying bytes onto
-/// themselves is harmless. A safe input never comes back needing a larger arena. The capacity, if
-/// any, is the head's. Errors name the place in the model and the cause, but not the file; the code
-/// is ErrorCode::unsafe if the input is refuted and, being partly unproved, cannot be replanned.
+/// Plans the content of a .tflite file. An input that is safe for the target never comes back with
+/// a larger total. The capacity, if any, is for the total, and a model that does not fit is still
+/// returned. Errors name the place in the model and the cause, but not the file; the code is
+/// ErrorCode::unsafe if the input is refuted and, being partly unproved, cannot be replanned.
 /// Any thread may call it.
-Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& options = {});
+Result<PlannedModel> plan_model(std::string_view file, const PlanOptions& options = {},
+                                const ModelOptions& model_options = {});
 
 }  // namespace arenaplan::tflite_micro
