@@ -33,7 +33,7 @@ test-all: test sanitize cross guest frameworks installs
 
 sanitize: built-asan built-tsan python requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
-	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST) $(addprefix tests/,capi cli engines examples formats share)
+	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST) -m "not heavy" $(addprefix tests/,capi cli engines examples formats share)
 	ctest --test-dir build/tsan -j $(JOBS) --output-on-failure
 
 cross: packages-test-all built-aarch64
@@ -58,9 +58,10 @@ lint: packages-lint built-release requirements-test requirements-bench requireme
 format: packages-lint built-release requirements-test requirements-bench requirements-lint
 	tools/lint.sh --fix
 
-bench: bench-pool bench-shared packages-bench command requirements-bench
+bench: bench-pool bench-shared packages-bench command requirements-bench requirements-test
 	.venv/bin/python bench/solver.py
 	.venv/bin/python bench/graphs.py
+	.venv/bin/python bench/tflite.py
 
 bench-pool: packages-bench build/release/build.ninja $(VMA)/vk_mem_alloc.h
 	cmake -B build/release -DARENAPLAN_VMA_INCLUDE=$(abspath $(VMA))
