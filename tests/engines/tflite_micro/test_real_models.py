@@ -6,7 +6,8 @@ import json
 import flatbuffers
 import pytest
 from tflite_builder import PLAN_NAME, offline_offsets, pack, schema, unpack
-from tflite_judge import inner_differences, plan_and_compare
+from tflite_judge import plan_and_compare
+from tflite_probes import inner_differences
 
 
 @pytest.fixture
@@ -51,24 +52,24 @@ def test_a_plan_that_only_some_kernels_allow_is_refused_and_can_be_replaced(cli,
 def test_the_demo_shrinks_to_its_two_largest_neighbours(cli, capfd, demo, tmp_path):
     arena = plan_and_compare(cli, capfd, demo, tmp_path / "out.tflite")
     assert arena["bytes"] == 48 * 48 * (8 + 16) < arena["baseline_bytes"]
-    assert not inner_differences(demo, tmp_path / "out.tflite", capfd, tmp_path / "cut.tflite")
+    assert not inner_differences(demo, tmp_path / "out.tflite")
 
 
 @pytest.mark.parametrize("name", ["tiny_vww", "mww_nabu_v2", "mww_vad"])
-def test_inner_tensors_are_the_same_in_the_models_that_shrink(cli, capfd, data, tmp_path, name):
+def test_inner_tensors_are_the_same_in_the_models_that_shrink(cli, data, tmp_path, name):
     source, target = data / f"tflite/{name}.tflite", tmp_path / "out.tflite"
     cli("plan", source, "-o", target)
-    assert not inner_differences(source, target, capfd, tmp_path / "cut.tflite")
+    assert not inner_differences(source, target)
 
 
-def test_a_plan_that_corrupts_the_demo_on_the_runtime_is_refused(cli, capfd, demo, tmp_path):
+def test_a_plan_that_corrupts_the_demo_on_the_runtime_is_refused(cli, demo, tmp_path):
     target = tmp_path / "out.tflite"
     cli("plan", demo, "-o", target)
     model = unpack(target)
     offsets = offline_offsets(model)
     offsets[offsets > 0] = 0
     target.write_bytes(pack(model))
-    assert inner_differences(demo, target, capfd, tmp_path / "cut.tflite")
+    assert inner_differences(demo, target)
     cli("check", target, status=1)
 
 

@@ -6,6 +6,9 @@ from flatbuffers import flexbuffers
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
 PLAN_NAME = b"OfflineMemoryAllocation"
+OPERATOR_NAMES = {
+    code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
+}
 
 
 def pack(model):
@@ -18,10 +21,20 @@ def unpack(path):
     return schema.ModelT.InitFromPackedBuf(path.read_bytes())
 
 
+def plan_buffer(model):
+    """The buffer with an unpacked model's plan, or None."""
+    plans = [entry.buffer for entry in model.metadata or [] if entry.name == PLAN_NAME]
+    return model.buffers[plans[-1]] if plans else None
+
+
+def kind_of(model, op):
+    code = model.operatorCodes[op.opcodeIndex]
+    return OPERATOR_NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)]
+
+
 def offline_offsets(model):
     """The offsets of an unpacked model's plan, as an array that can be changed in place."""
-    [entry] = [entry for entry in model.metadata if entry.name == PLAN_NAME]
-    buffer = model.buffers[entry.buffer]
+    buffer = plan_buffer(model)
     buffer.data = buffer.data.copy()
     return buffer.data.view(np.int32)[3:]
 
@@ -33,6 +46,19 @@ class Model:
             version=3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()]
         )
         self.main = Subgraph(self)
+
+    def describe(self):
+        """Adds what a converter would: names, a signature and metadata."""
+        main = self.main.table
+        for index, tensor in enumerate(main.tensors):
+            tensor.name = f"t{index}"
+        inputs, outputs = (
+            [schema.TensorMapT(f"port{index}", index) for index in ports]
+            for ports in (main.inputs, main.outputs)
+        )
+        self.table.signatureDefs = [schema.SignatureDefT(inputs, outputs, "serve")]
+        self.table.metadata = [schema.MetadataT("author", len(self.table.buffers))]
+        self.table.buffers.append(schema.BufferT(data=np.frombuffer(b"a test", np.uint8)))
 
     def save(self, path):
         path.write_bytes(pack(self.table))

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from tflite_builder import pack, schema, unpack
+from tflite_builder import schema
 from tflite_micro import runtime
 
 ARENA_BYTES = 8 << 20
@@ -27,49 +27,26 @@ def random_input(rng, details):
     return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
-def run(path, capfd, invocations):
+def results(interpreter, content, invocations):
     """Feeds one interpreter a seeded series of inputs, so that its state carries over."""
-    content = path.read_bytes()
     main = schema.Model.GetRootAs(content).Subgraphs(0)
+    rng = np.random.default_rng(1)
+    for _ in range(invocations):
+        for index in range(main.InputsLength()):
+            interpreter.set_input(random_input(rng, interpreter.get_input_details(index)), index)
+        interpreter.invoke()
+        yield [interpreter.get_output(index) for index in range(main.OutputsLength())]
+
+
+def run(path, capfd, invocations):
+    content = path.read_bytes()
     interpreter = runtime.Interpreter.from_bytes(content, arena_size=ARENA_BYTES)
     capfd.readouterr()
     interpreter.print_allocations()
     printed = capfd.readouterr().err
     head, tail = (int(re.search(rf"{part} (\d+) bytes", printed)[1]) for part in ("head", "tail"))
-
-    rng = np.random.default_rng(1)
-    outputs = []
-    for _ in range(invocations):
-        for index in range(main.InputsLength()):
-            interpreter.set_input(random_input(rng, interpreter.get_input_details(index)), index)
-        interpreter.invoke()
-        outputs += [interpreter.get_output(i).tobytes() for i in range(main.OutputsLength())]
-    return Run(head, tail, outputs)
-
-
-def inner_differences(source, target, capfd, scratch):
-    """The tensors of the first subgraph that `target` computes differently from `source`.
-
-    Final outputs often saturate and hide a fault, so this stops `target` after each operator in
-    turn, and has `source` keep that operator's result to the end.
-    """
-    original, planned = unpack(source), unpack(target)
-    operators = planned.subgraphs[0].operators
-    differing = []
-    for count, op in enumerate(operators, start=1):
-        if op.outputs is None or len(op.outputs) == 0:
-            continue
-        if planned.subgraphs[0].tensors[op.outputs[0]].type == schema.TensorType.RESOURCE:
-            continue
-        planned.subgraphs[0].operators = operators[:count]
-        results = []
-        for model in (original, planned):
-            model.subgraphs[0].outputs = op.outputs
-            scratch.write_bytes(pack(model))
-            results.append(run(scratch, capfd, invocations=1).outputs)
-        if results[0] != results[1]:
-            differing.append(op.outputs[0])
-    return differing
+    outputs = results(interpreter, content, invocations)
+    return Run(head, tail, [output.tobytes() for each in outputs for output in each])
 
 
 def plan_and_compare(cli, capfd, source, target, *flags, invocations=6):

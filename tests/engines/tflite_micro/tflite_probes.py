@@ -1,0 +1,91 @@
+"""Reads the inner tensors of a model as it runs under its own plan, and compares them.
+
+Final outputs often saturate and hide a fault, and the runtime keeps all tensors only for a model
+with no plan. So each operator is followed by a probe, which copies its result to a new output above
+the head. No tensor of the plan moves.
+"""
+
+import re
+
+import numpy as np
+from tflite_builder import kind_of, offline_offsets, pack, plan_buffer, schema, unpack
+from tflite_judge import ARENA_BYTES, results
+from tflite_micro import runtime
+
+BAND = re.compile(rb"(.*)\[(\d+):(\d+)\]", re.DOTALL)
+TYPE_NAMES = {code: name for name, code in vars(schema.TensorType).items() if name.isupper()}
+
+
+def size_of(tensor):
+    return int(np.prod(tensor.shape)) * np.dtype(TYPE_NAMES[tensor.type].lower()).itemsize
+
+
+def add_probes(model):
+    """Returns the tensors that the model's outputs now show, and the arena that it needs."""
+    main = model.subgraphs[0]
+    count, watched, operators = len(main.tensors), [], []
+    reshape = schema.BuiltinOperator.RESHAPE
+    model.operatorCodes.append(schema.OperatorCodeT(reshape, None, 1, reshape))
+    for op in main.operators:
+        operators.append(op)
+        for index in [] if op.outputs is None else op.outputs:
+            tensor = main.tensors[index]
+            if tensor.type != schema.TensorType.RESOURCE:
+                probe = len(main.tensors)
+                operators.append(schema.OperatorT(len(model.operatorCodes) - 1, [index], [probe]))
+                main.tensors.append(schema.TensorT(shape=tensor.shape, type=tensor.type))
+                watched.append(int(index))
+    main.operators, main.outputs = operators, list(range(count, len(main.tensors)))
+
+    sizes = [-(-size_of(tensor) // 16) * 16 for tensor in main.tensors[count:]]
+    *offsets, end = np.cumsum([ARENA_BYTES, *sizes])
+    if buffer := plan_buffer(model):
+        planned = np.insert(offline_offsets(model), count, offsets)
+        buffer.data = np.array([1, 0, len(planned), *planned], np.int32).view(np.uint8)
+    return watched, int(end) + ARENA_BYTES
+
+
+def inner_tensors(path, invocations):
+    """For each run, what each operator of the first subgraph wrote, by the tensor's index."""
+    model = unpack(path)
+    watched, arena_bytes = add_probes(model)
+    content = pack(model)
+    interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena_bytes)
+    runs = results(interpreter, content, invocations)
+    return [dict(zip(watched, outputs, strict=True)) for outputs in runs]
+
+
+def counterparts(original, planned):
+    """Pairs each result of `planned` with a tensor of `original` and the rows that it stands for."""
+    before, after = original.subgraphs[0], planned.subgraphs[0]
+    named = {tensor.name: index for index, tensor in enumerate(before.tensors)}
+    for op in after.operators:
+        for index in [] if op.outputs is None else op.outputs:
+            if index < len(before.tensors):
+                yield index, index, ...
+            elif (band := BAND.fullmatch(after.tensors[index].name or b"")) and band[1] in named:
+                yield index, named[band[1]], np.s_[:, int(band[2]) : int(band[3])]
+
+
+def differences(original, planned, expected, found):
+    """The names of the tensors that differ in any run, and of those that are no longer computed."""
+    tensors = planned.subgraphs[0].tensors
+    pairs = [pair for pair in counterparts(original, planned) if pair[1] in expected[0]]
+    differing = [
+        tensors[index].name or index
+        for index, whole, rows in pairs
+        for old, new in zip(expected, found, strict=True)
+        if old[whole][rows].tobytes() != new[index].tobytes()
+    ]
+    operators = original.subgraphs[0].operators
+    folded = {op.outputs[0] for op in operators if kind_of(original, op) in ("PAD", "PADV2")}
+    lost = expected[0].keys() - {whole for _, whole, _ in pairs} - folded
+    lost -= set(original.subgraphs[0].inputs)
+    return [*dict.fromkeys(differing), *(tensors[index].name for index in sorted(lost))]
+
+
+def inner_differences(source, target, invocations=3, expected=None):
+    """`expected` spares running `source` again, if its inner tensors are known."""
+    expected = expected or inner_tensors(source, invocations)
+    found = inner_tensors(target, len(expected))
+    return differences(unpack(source), unpack(target), expected, found)
