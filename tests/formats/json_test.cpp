@@ -84,6 +84,13 @@ TEST(GraphJson, AWrittenGraphReadsBackEqual) {
   EXPECT_TRUE(must(read_graph_json(must(write_graph_json(graph)))) == graph);
 }
 
+TEST(GraphJson, APiecewiseOwnerIsReadAndWritten) {
+  const Graph graph = must(read_tensor(R"("bytes": 8, "piecewise": true)"));
+  EXPECT_FALSE(graph.methods[0].tensors[0].piecewise);
+  EXPECT_TRUE(graph.methods[0].tensors[1].piecewise);
+  EXPECT_TRUE(must(read_graph_json(must(write_graph_json(graph)))) == graph);
+}
+
 TEST(GraphJson, AnInvalidGraphIsNeitherReadNorWritten) {
   EXPECT_TRUE(fails_with(read_tensor(R"("bytes": 9, "view_of": "base")"), {"'x'", "'base'"}));
   Graph graph = sample_graph();

@@ -145,6 +145,20 @@ TEST_F(GraphRules, AnInputIsReusedOnlyIfOverwritable) {
   EXPECT_TRUE(succeeds(validate(m.graph())));
 }
 
+TEST_F(GraphRules, OnlyAnOwnerIsPiecewise) {
+  m.method.tensors[m.id("a")].piecewise = true;
+  m.view("v", 8, "a");
+  EXPECT_TRUE(succeeds(validate(m.graph())));
+  m.method.tensors[m.id("v")].piecewise = true;
+  EXPECT_TRUE(refused({"'v'", "only an owner can be piecewise"}));
+}
+
+TEST_F(GraphRules, APiecewiseOwnerNeedsAMethodWithOneStream) {
+  m.method.tensors[m.id("a")].piecewise = true;
+  m.op("aside", {}, {}, "copy");
+  EXPECT_TRUE(refused({"'a'", "one stream", "'default' and 'copy'"}));
+}
+
 TEST_F(GraphRules, ThePinsOfAChainAgree) {
   m.method.tensors[m.id("a")].pinned_offset = 64;
   m.view("v", 8, "a", 8).pinned_offset = 72;

@@ -1,36 +1,13 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
 
 #include "planner/proved.h"
+#include "support/banded_copy.h"
 
 namespace arenaplan::test {
 namespace {
-
-/// 'x' is read through four views, and each is copied to a part of 'y', by way of 'via' if that has
-/// any bytes.
-MethodBuilder banded_copy(bool piecewise, Bytes via = 0) {
-  MethodBuilder m;
-  m.tensor("x", 1024, Role::input).overwritable = true;
-  m.tensor("y", 1024, Role::output);
-  for (TensorSpec& owner : m.method.tensors) owner.piecewise = piecewise;
-  for (const int band : {0, 1, 2, 3}) {
-    const std::string n = std::to_string(band);
-    m.view("x" + n, 256, "x", Bytes{256} * band);
-    m.op("slice" + n, {"x"}, {"x" + n});
-  }
-  for (const int band : {0, 1, 2, 3}) {
-    const std::string n = std::to_string(band);
-    m.part("y" + n, 256, "y", Bytes{256} * band);
-    if (via > 0) {
-      m.tensor("via" + n, via);
-      m.op("load" + n, {"x" + n}, {"via" + n});
-    }
-    m.op("store" + n, {(via > 0 ? "via" : "x") + n}, {"y" + n});
-  }
-  m.op("concatenate", {"y0", "y1", "y2", "y3"}, {"y"});
-  return m;
-}
 
 TEST(Piecewise, AnOutputLiesOnTheBandsOfItsInputThatAreConsumed) {
   EXPECT_EQ(arena_bytes(banded_copy(false)), 2048);
@@ -91,6 +68,50 @@ TEST(Piecewise, TheGapsOfALaterMethodLieInItsOwnTime) {
   Graph graph{{banded_copy(true, 64).method, banded_copy(true).method}};
   graph.methods[1].name = "second";
   EXPECT_EQ(proved(graph).arenas.at(0).bytes, 1024 + 256);
+}
+
+/// Twelve bands, each a view with a halo, then ops that may lie on their inputs at a shift.
+MethodBuilder banded_network() {
+  constexpr int bands = 12;
+  constexpr Bytes rows = 8;
+  constexpr Bytes row = 640;
+  MethodBuilder m;
+  m.tensor("x", (bands * rows + 2) * row, Role::input).overwritable = true;
+  m.tensor("y", bands * rows * row, Role::output);
+  for (TensorSpec& owner : m.method.tensors) owner.piecewise = true;
+  for (int band = 0; band < bands; ++band) {
+    const std::string name = "x" + std::to_string(band);
+    m.view(name, (rows + 2) * row, "x", band * rows * row);
+    m.op("slice " + name, {"x"}, {name});
+  }
+  MethodBuilder::Names parts;
+  for (int band = 0; band < bands; ++band) {
+    std::string input = "x" + std::to_string(band);
+    const auto convolve = [&](const std::string& output) {
+      const Bytes growth =
+          m.method.tensors[m.id(output)].bytes - m.method.tensors[m.id(input)].bytes;
+      m.op("make " + output, {input}, {output}).may_overwrite = {
+          {m.id(input), m.id(output), std::max<Bytes>(growth, 0) + row}};
+      input = output;
+    };
+    for (const Bytes width : {2, 6, 6, 1, 4, 4, 1, 3, 3, 2}) {
+      m.tensor(input + "'", width * rows * row);
+      convolve(input + "'");
+    }
+    parts.push_back("y" + std::to_string(band));
+    m.part(parts.back(), rows * row, "y", band * rows * row);
+    convolve(parts.back());
+  }
+  m.op("concatenate", parts, {"y"});
+  return m;
+}
+
+TEST(Piecewise, ABandedNetworkReachesItsBoundWhichIsBelowItsInputAndOutputTogether) {
+  const MethodBuilder m = banded_network();
+  const auto [planned, bounds] = must(plan(m.graph(), in_file_order));
+  EXPECT_TRUE(succeeds(require_safe(check(m.graph(), planned))));
+  EXPECT_EQ(planned.arenas.at(0).bytes, bounds.at(0));
+  EXPECT_LT(bounds.at(0), m.method.tensors[m.id("x")].bytes + m.method.tensors[m.id("y")].bytes);
 }
 
 }  // namespace

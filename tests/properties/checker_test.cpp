@@ -121,6 +121,7 @@ std::vector<Damage> damages_to_places() {
          t.id = oracle::owner_of(t.method(), op.outputs[0]);
          const std::optional<Placement> to = t.plan.methods[0].tensors[input];
          if (input == t.id || !to || !t.place()) return false;
+         if (t.tensor().piecewise || t.method().tensors[input].piecewise) return false;
          t.move_to(*to);
          return t.tensor().bytes > 0 && t.method().tensors[input].bytes > 0;
        }},

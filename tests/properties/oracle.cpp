@@ -22,6 +22,12 @@ struct Holder {
   std::size_t bytes = 0;
   bool is_state = false;
   std::set<std::size_t> touchers;
+  std::vector<std::set<std::size_t>> users;  ///< By byte, for a piecewise owner only.
+
+  /// The steps from the first to the last of which it holds this byte of the arenas.
+  const std::set<std::size_t>& keepers(std::size_t address) const {
+    return users.empty() ? touchers : users[address - shared];
+  }
 };
 
 /// One byte that a step uses.
@@ -118,6 +124,7 @@ class Machine {
       const TensorSpec& tensor = method_.tensors[id];
       add_holder(is_placed(method_, id) ? address(id) : nowhere, tensor.alias ? 0 : tensor.bytes,
                  tensor.role == Role::state);
+      if (tensor.piecewise) holders_.back().users.resize(tensor.bytes);
     }
   }
 
@@ -147,6 +154,9 @@ class Machine {
     const TensorId owner = owner_of(method_, id);
     holders_[owner].touchers.insert(step);
     steps_[step].touched.push_back(id);
+    if (method_.tensors[owner].piecewise) {
+      for (const Bytes byte : bytes_of(method_, id)) holders_[owner].users[byte].insert(step);
+    }
     for (const Bytes byte :
          how == Use::yield ? bytes_yielded(method_, id) : bytes_of(method_, id)) {
       use(step, how, owner, id, content_of(method_, id), byte);
@@ -230,7 +240,7 @@ class Machine {
     }
     for (std::size_t other = 0; other < steps_.size(); ++other) {
       if (now.status[other] == running && side_by_side_.emplace(step, other).second) {
-        run_side_by_side(step, other);
+        run_side_by_side(now, step, other);
       }
     }
     for (std::size_t h = 0; h < holders_.size(); ++h) {
@@ -266,12 +276,16 @@ class Machine {
   }
 
   /// A running op may read and write its bytes at any moment, so it also runs beside itself.
-  void run_side_by_side(std::size_t step, std::size_t other) {
+  void run_side_by_side(const Moment& now, std::size_t step, std::size_t other) {
+    const auto has_nothing_to_lose = [&](const Use& use) {
+      return use.how == Use::read && now.writer[use.own] == 0;
+    };
     for (const Use& a : steps_[step].uses) {
       for (const Use& b : steps_[other].uses) {
         if (a.how == Use::read && b.how == Use::read) continue;
         if (a.own == b.own && step != other) outcome_.racy = true;
         if (a.holder == b.holder || a.shared == nowhere || a.shared != b.shared) continue;
+        if (has_nothing_to_lose(a) || has_nothing_to_lose(b)) continue;
         if (step != other ||
             !(consents(step, a.tensor, b.tensor) || consents(step, b.tensor, a.tensor))) {
           outcome_.corrupts = true;
@@ -291,16 +305,18 @@ class Machine {
     return false;
   }
 
-  std::size_t touchers_that_are(const Moment& now, std::size_t h, Status status) const {
-    return std::count_if(holders_[h].touchers.begin(), holders_[h].touchers.end(),
-                         [&](std::size_t step) { return now.status[step] == status; });
+  static std::size_t that_are_not(const Moment& now, const std::set<std::size_t>& steps,
+                                  Status status) {
+    return std::count_if(steps.begin(), steps.end(),
+                         [&](std::size_t step) { return now.status[step] != status; });
   }
 
-  /// Whether `step`, just begun, is the last use of `from` and the first of `to`, and consents.
-  bool hands_over(const Moment& now, std::size_t step, std::size_t from, std::size_t to) const {
-    if (step >= start_ ||
-        touchers_that_are(now, from, done) + 1 != holders_[from].touchers.size() ||
-        touchers_that_are(now, to, waiting) + 1 != holders_[to].touchers.size()) {
+  /// Whether `step`, just begun, is the last to keep a byte for `from` and the first for `to`,
+  /// and consents.
+  bool hands_over(const Moment& now, std::size_t step, std::size_t byte, std::size_t from,
+                  std::size_t to) const {
+    if (step >= start_ || that_are_not(now, holders_[from].keepers(byte), done) != 1 ||
+        that_are_not(now, holders_[to].keepers(byte), waiting) != 1) {
       return false;
     }
     for (const TensorId a : steps_[step].touched) {
@@ -313,19 +329,28 @@ class Machine {
       }
     }
     const std::vector<MayOverwrite>& entries = method_.ops[step].may_overwrite;
-    return std::any_of(entries.begin(), entries.end(), [&](const MayOverwrite& entry) {
-      return owner_of(method_, entry.input) == from && owner_of(method_, entry.output) == to;
-    });
+    return holders_[from].keepers(byte).contains(step) &&
+           holders_[to].keepers(byte).contains(step) &&
+           std::any_of(entries.begin(), entries.end(), [&](const MayOverwrite& entry) {
+             return owner_of(method_, entry.input) == from && owner_of(method_, entry.output) == to;
+           });
   }
 
   void claim(const Moment& now, std::size_t step, std::size_t h) {
     for (std::size_t other = 0; other < holders_.size(); ++other) {
       if (other == h || !overlap(holders_[h], holders_[other])) continue;
-      const std::size_t touchers = holders_[other].touchers.size();
-      if (touchers_that_are(now, other, waiting) == touchers) continue;
-      if (touchers_that_are(now, other, done) == touchers) continue;
-      const bool by_consent = hands_over(now, step, other, h) || hands_over(now, step, h, other);
-      (by_consent ? outcome_.hands_over : outcome_.crowded) = true;
+      const Holder& a = holders_[h];
+      const Holder& b = holders_[other];
+      const std::size_t end = std::min(a.shared + a.bytes, b.shared + b.bytes);
+      for (std::size_t byte = std::max(a.shared, b.shared); byte < end; ++byte) {
+        if (!a.keepers(byte).contains(step) || that_are_not(now, b.keepers(byte), waiting) == 0 ||
+            that_are_not(now, b.keepers(byte), done) == 0) {
+          continue;
+        }
+        const bool by_consent =
+            hands_over(now, step, byte, other, h) || hands_over(now, step, byte, h, other);
+        (by_consent ? outcome_.hands_over : outcome_.crowded) = true;
+      }
     }
   }
 

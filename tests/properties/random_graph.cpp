@@ -25,7 +25,8 @@ TensorSpec random_spec(Dice& dice, Role role) {
 
 class MethodMaker {
  public:
-  MethodMaker(Dice& dice, const std::vector<TensorSpec>& state) : dice_(dice) {
+  MethodMaker(Dice& dice, const std::vector<TensorSpec>& state, bool piecewise)
+      : dice_(dice), piecewise_(piecewise) {
     for (const TensorSpec& spec : state) {
       if (dice_.percent(70)) readable_.push_back(add(spec));
     }
@@ -35,12 +36,15 @@ class MethodMaker {
   }
 
   Method make() && {
-    const std::int64_t streams = dice_.between(1, 3);
+    const std::int64_t streams = piecewise_ ? 1 : dice_.between(1, 3);
     for (auto n = dice_.between(2, 6); n > 0; --n) add_op(streams);
     while (!unwritten_parts_.empty()) add_op(streams);
     for (const TensorId id : readable_) {
       TensorSpec& tensor = method_.tensors[id];
       if (tensor.role == Role::temporary && dice_.percent(12)) tensor.role = Role::output;
+    }
+    for (TensorSpec& tensor : method_.tensors) {
+      tensor.piecewise = piecewise_ && !tensor.alias && dice_.percent(75);
     }
     return std::move(method_);
   }
@@ -57,7 +61,7 @@ class MethodMaker {
   TensorId add_alias(Alias::Kind kind, TensorId base) {
     const Bytes room = method_.tensors[base].bytes;
     TensorSpec spec = random_spec(dice_, Role::temporary);
-    spec.bytes = dice_.percent(50) ? room : dice_.between(std::min<Bytes>(room, 1), room);
+    spec.bytes = dice_.percent(piecewise_ ? 10 : 50) ? room : dice_.between(std::min<Bytes>(room, 1), room);
     spec.alias = {kind, base, kind == Alias::Kind::reuse ? 0 : dice_.between(0, room - spec.bytes)};
     return add(spec);
   }
@@ -87,7 +91,7 @@ class MethodMaker {
   TensorId next_output(const Op& op) {
     const std::vector<TensorId> reads = oracle::reads_of(op);
     const TensorId base = !reads.empty() && dice_.percent(80) ? dice_.pick(reads) : pick_readable();
-    if (!whole_ && dice_.percent(8)) begin_whole();
+    if (!whole_ && dice_.percent(piecewise_ ? 25 : 8)) begin_whole();
     if (!unwritten_parts_.empty() && dice_.percent(75)) {
       const TensorId part = unwritten_parts_.back();
       unwritten_parts_.pop_back();
@@ -118,7 +122,7 @@ class MethodMaker {
   void add_consents(Op& op) {
     for (const TensorId input : oracle::reads_of(op)) {
       for (const TensorId output : op.outputs) {
-        if (!dice_.percent(35)) continue;
+        if (!dice_.percent(piecewise_ ? 80 : 35)) continue;
         op.may_overwrite.push_back({input, output});
         if (dice_.percent(60)) op.may_overwrite.back().min_shift = dice_.between(0, 2);
       }
@@ -145,10 +149,13 @@ class MethodMaker {
     op.scratch_alignment = dice_.pick<Bytes>({1, 2});
     readable_.insert(readable_.end(), op.outputs.begin(), op.outputs.end());
     method_.ops.push_back(op);
-    if (dice_.percent(8)) readable_.push_back(add_alias(Alias::Kind::view, pick_readable()));
+    if (dice_.percent(piecewise_ ? 40 : 8)) {
+      readable_.push_back(add_alias(Alias::Kind::view, pick_readable()));
+    }
   }
 
   Dice& dice_;
+  bool piecewise_;
   Method method_;
   std::vector<TensorId> readable_;
   std::optional<TensorId> whole_;
@@ -210,6 +217,7 @@ void note_tensors(const Method& method, Presence& has) {
     has["pin"] |= tensor.pinned_offset.has_value();
     has["zero size"] |= tensor.bytes == 0;
     has["external"] |= !tensor.alias && tensor.external;
+    has["piecewise"] |= tensor.piecewise;
     has["overwritable"] |= tensor.overwritable;
   }
 }
@@ -237,7 +245,7 @@ Presence presence_in(const Graph& graph) {
 
 }  // namespace
 
-Graph random_graph(Dice& dice) {
+Graph random_graph(Dice& dice, std::uint32_t piecewise_percent) {
   const int methods = dice.percent(20) ? 2 : 1;
   std::vector<TensorSpec> state;
   for (int n = dice.pick<int>({0, 0, 1, 2}); n > 0; --n) {
@@ -246,7 +254,7 @@ Graph random_graph(Dice& dice) {
   }
   Graph graph;
   while (std::ssize(graph.methods) < methods) {
-    Method method = MethodMaker(dice, state).make();
+    Method method = MethodMaker(dice, state, dice.percent(piecewise_percent)).make();
     method.name = "m" + std::to_string(graph.methods.size());
     shuffle_tensors(dice, method);
     if (dice.percent(50)) list_by_stream(method);

@@ -8,8 +8,9 @@
 
 namespace arenaplan::test {
 
-/// A valid graph of one or two methods with up to six ops each. It may well be racy.
-Graph random_graph(Dice& dice);
+/// A valid graph of one or two methods with up to six ops each. It may well be racy. Each
+/// method has this chance of being made for piecewise owners: with one stream and many aliases.
+Graph random_graph(Dice& dice, std::uint32_t piecewise_percent = 12);
 
 /// The names of the things that random_graph() can put in a graph, and of those that this one has.
 std::set<std::string> all_features();

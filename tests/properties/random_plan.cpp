@@ -67,7 +67,8 @@ void describe_tensor(std::ostream& out, const Method& method, const TensorSpec& 
   static const std::vector<std::string> links{" view of ", " reuses ", " part of "};
   out << "  " << tensor.name << ": " << tensor.bytes << " bytes, align " << tensor.alignment << ", "
       << to_string(tensor.device) << roles[static_cast<int>(tensor.role)]
-      << (tensor.overwritable ? " overwritable" : "") << (tensor.external ? " external" : "");
+      << (tensor.overwritable ? " overwritable" : "") << (tensor.external ? " external" : "")
+      << (tensor.piecewise ? " piecewise" : "");
   if (tensor.alias) {
     out << links[static_cast<int>(tensor.alias->kind)] << method.tensors[tensor.alias->base].name
         << '+' << tensor.alias->offset;

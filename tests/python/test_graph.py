@@ -113,3 +113,13 @@ def test_a_graph_keeps_no_reference_to_the_lists_that_it_is_given():
 def test_only_a_graph_file_loads_as_a_graph(root):
     with pytest.raises(arenaplan.Error, match=r"shapes\.tflite: this is .*, not a graph"):
         arenaplan.Graph.load(root / "examples/demo/shapes.tflite")
+
+
+def test_a_piecewise_owner_lends_out_its_dead_bytes():
+    graph = arenaplan.Graph()
+    method = graph.method("forward")
+    method.tensor("x", 1024, role="input", overwritable=True, piecewise=True)
+    method.tensor("head", 64, view_of="x")
+    method.tensor("y", 960, role="output")
+    method.op("grow", inputs=["head"], outputs=["y"])
+    assert arenaplan.plan(graph).placements("forward")["y"].offset == 64

@@ -10,6 +10,7 @@
 #include "properties/random_graph.h"
 #include "properties/random_plan.h"
 #include "properties/tally.h"
+#include "support/banded_copy.h"
 #include "support/fake_device.h"
 #include "support/method_builder.h"
 #include "support/results.h"
@@ -27,6 +28,26 @@ DeviceRegistry with_cuda_on(const Device& stand_in) {
 
 bool is_proved(const Graph& graph, const Plan& plan) {
   return must(check(graph, plan)).checked.has_value();
+}
+
+TEST(PiecewiseRehearsal, BandsOnConsumedBytesAreCleanAndOneStepHigherTheyAreCaught) {
+  const MethodBuilder m = banded_copy(true, 64);
+  const Graph graph = m.graph();
+  const DeviceRegistry devices = must(system_devices());
+  Plan planned = must(plan(graph)).plan;
+  ASSERT_LT(planned.arenas.at(0).bytes, 2048);
+  EXPECT_TRUE(must(rehearse(graph, planned, devices)).clean());
+
+  planned = plan_apart(graph);
+  const Placement x = *planned.methods[0].tensors[m.id("x")];
+  move_chain(graph, planned, 0, m.id("y"), x);
+  EXPECT_TRUE(must(rehearse(graph, planned, devices, {{Mode::arenas}})).clean());
+  move_chain(graph, planned, 0, m.id("y"), {x.arena, x.offset + 4});
+  const Rehearsal rehearsal = must(rehearse(graph, planned, devices, {{Mode::arenas}}));
+  ASSERT_FALSE(rehearsal.clean());
+  const Corruption& first = rehearsal.corruptions[0];
+  EXPECT_EQ(std::tie(first.through, first.reader, first.writer),
+            std::tuple("x1", "load1", "store0"));
 }
 
 class CrossStream : public ::testing::TestWithParam<const char*> {
@@ -198,7 +219,7 @@ TEST(RehearsalProperty, AProvedPlanIsCleanAndAnOverlapThatCanCorruptIsCaught) {
   Tally tally;
   for (std::uint32_t seed = 0; seed < seeds(500); ++seed) {
     Dice dice(seed);
-    const Graph graph = random_graph(dice);
+    const Graph graph = random_graph(dice, 30);
     const DeviceRegistry devices = all_on_host(graph);
     const bool has_streams = features_of(graph).contains("streams");
     Plan plan = plan_apart(graph);
@@ -207,7 +228,8 @@ TEST(RehearsalProperty, AProvedPlanIsCleanAndAnOverlapThatCanCorruptIsCaught) {
       perturb(dice, graph, changed);
       const oracle::Outcome outcome = oracle::run(graph, changed);
       const bool proved = is_proved(graph, changed);
-      if (!proved && (!outcome.corrupts || outcome.misordered)) continue;
+      // The oracle stops at a race, before it can tell whether the order runs at all.
+      if (!proved && (!outcome.corrupts || outcome.misordered || outcome.racy)) continue;
       RehearsalOptions options{.runs = 1, .free_running = proved};
       if (!proved || round > 0) options.modes = {Mode::arenas};
       const Rehearsal rehearsal = must(rehearse(graph, changed, devices, options));
@@ -218,6 +240,7 @@ TEST(RehearsalProperty, AProvedPlanIsCleanAndAnOverlapThatCanCorruptIsCaught) {
       tally.note("caught on one stream", !proved && !has_streams);
       tally.note("caught only by holding", !proved && rehearsal.modes[0].runs > 2 && has_streams);
       tally.note("clean by consent", proved && outcome.hands_over);
+      tally.note("caught with piecewise", !proved && features_of(graph).contains("piecewise"));
       if (proved) plan = changed;
     }
   }
