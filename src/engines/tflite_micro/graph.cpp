@@ -6,7 +6,8 @@
 
 #include "core/text.h"
 #include "core/try.h"
-#include "engines/tflite_micro/kernels.h"
+#include "engines/tflite_micro/aliases.h"
+#include "engines/tflite_micro/overlap_rules.h"
 
 namespace arenaplan::tflite_micro {
 namespace {
@@ -44,7 +45,7 @@ std::vector<TensorSpec> make_tensors(const Program& program) {
   for (const TensorId id : main.inputs) {
     if (specs[id].role != Role::temporary) continue;
     specs[id].role = Role::input;
-    specs[id].overwritable = true;
+    specs[id].overwritable = !program.target.preserve_inputs;
   }
   for (const TensorId id : main.outputs) {
     if (specs[id].role == Role::temporary) specs[id].role = Role::output;
@@ -140,29 +141,32 @@ Graph to_graph(const Program& program) {
   return graph;
 }
 
-std::vector<Copy> find_copies(const Program& program) {
-  std::vector<Copy> copies;
-  for (const Step& step : program.schedule.steps) {
-    if (!step.place) continue;
-    const Operator& op = program.operator_at(*step.place);
-    if (copies_its_input(program.model, op) && is_activation(program, op.inputs[0]) &&
-        is_activation(program, op.outputs[0])) {
-      copies.push_back({op.inputs[0], op.outputs[0]});
+void allow_overlaps(Graph& graph, const Program& program) {
+  const std::vector<Step>& steps = program.schedule.steps;
+  for (OpId id = 0; id < steps.size(); ++id) {
+    if (!steps[id].place) continue;
+    const Operator& op = program.operator_at(*steps[id].place);
+    for (const MayOverwrite& entry : allowed_overlaps(program.model, op, program.target.kernels)) {
+      if (!is_activation(program, entry.input) || !is_activation(program, entry.output)) continue;
+      graph.methods[0].ops[id].may_overwrite.push_back(entry);
     }
   }
-  return copies;
-}
-
-void make_view(Graph& graph, Copy copy) {
-  graph.methods[0].tensors[copy.output].alias = Alias{Alias::Kind::view, copy.input};
 }
 
 Result<Graph> graph_under(const Program& program, const Plan& plan) {
   Graph graph = to_graph(program);
   ARENAPLAN_TRY(validate(plan, graph));
   const std::vector<std::optional<Placement>>& places = plan.methods[0].tensors;
-  for (const Copy copy : find_copies(program)) {
-    if (places[copy.input] && places[copy.input] == places[copy.output]) make_view(graph, copy);
+  allow_overlaps(graph, program);
+  add_aliases(graph, program, [&](const Copy& copy) {
+    const std::optional<Placement>& whole = places[copy.whole];
+    return whole && places[copy.piece] == Placement{whole->arena, whole->offset + copy.offset};
+  });
+  // The runtime puts scratch where a view or a part ends, which need not be a multiple of 16.
+  const std::vector<Scratch>& scratch = program.schedule.scratch;
+  for (std::size_t index = 0; index < scratch.size(); ++index) {
+    graph.methods[0].tensors[program.model.tensors.size() + index].alignment =
+        scratch[index].alignment;
   }
   for (TensorId id = 0; id < places.size(); ++id) {
     if (is_variable(program, id) && places[id]) graph.methods[0].tensors[id].external = false;
@@ -183,9 +187,23 @@ Result<Plan> to_plan(const Program& program, const Layout& layout) {
   return Plan{{Arena{Device{}, layout.head_bytes, arena_alignment}}, {method}};
 }
 
-Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan) {
+Result<Verdict<CheckedPlan>> prove(const Program& program, const Plan& plan) {
   ARENAPLAN_ASSIGN(Graph graph, graph_under(program, plan));
-  return check(std::move(graph), std::move(plan));
+  ARENAPLAN_ASSIGN(Verdict<CheckedPlan> verdict, check(std::move(graph), plan));
+  if (verdict.violations.empty()) return verdict;
+  // The stricter library comes first: what is safe for it is safe for the other.
+  for (const Kernels kernels : {Kernels::cmsis_nn, Kernels::reference}) {
+    if (program.target.kernels >= kernels) continue;
+    Program other = program;
+    other.target.kernels = kernels;
+    ARENAPLAN_ASSIGN(Graph freer, graph_under(other, plan));
+    if (!require_safe(check(std::move(freer), plan))) continue;
+    verdict.violations[0].message +=
+        text("\n  the plan is safe with --kernels {}, but not with {}", to_string(kernels),
+             to_string(program.target.kernels));
+    break;
+  }
+  return verdict;
 }
 
 Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& offline,
@@ -194,7 +212,7 @@ Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& of
   if (std::optional<Violation> homeless = find_homeless_variable(program, offline)) {
     return Verdict<CheckedPlan>{std::nullopt, {*std::move(homeless)}};
   }
-  return prove(program, std::move(plan));
+  return prove(program, plan);
 }
 
 std::vector<std::optional<Bytes>> offsets_of(const Plan& plan) {

@@ -15,23 +15,18 @@ namespace arenaplan::tflite_micro {
 /// A tensor for each TensorId and an op for each step, with no aliases and the variables outside.
 Graph to_graph(const Program& program);
 
-/// The views that any kernels allow: `output` is a copy of `input`, so it may be the same bytes.
-struct Copy {
-  TensorId input = 0;
-  TensorId output = 0;
-};
-std::vector<Copy> find_copies(const Program& program);
-void make_view(Graph& graph, Copy copy);
+/// Adds what the target's kernels allow as `may_overwrite`. The ops are still in the steps' order.
+void allow_overlaps(Graph& graph, const Program& program);
 
-/// The graph as `plan` makes it: a copy that it puts on its input is a view, and a variable that it
-/// places is state in the arena.
+/// The graph as `plan` makes it, with the overlaps that are allowed. A copy that it puts in its
+/// place is a view or a part, and a variable that it places is state in the arena.
 Result<Graph> graph_under(const Program& program, const Plan& plan);
 
 /// The addresses that the runtime will use, for the tensors that can be judged.
 Result<Plan> to_plan(const Program& program, const Layout& layout);
 
-/// Runs the checker on graph_under().
-Result<Verdict<CheckedPlan>> prove(const Program& program, Plan plan);
+/// Runs the checker on graph_under(). A refusal says if another kernel library would be safe.
+Result<Verdict<CheckedPlan>> prove(const Program& program, const Plan& plan);
 
 /// The same for what the runtime makes of an offline plan.
 Result<Verdict<CheckedPlan>> prove(const Program& program, const OfflinePlan& offline,

@@ -1,25 +1,23 @@
 #pragma once
 
-// All that is known about what kernels do with memory. Read from tflite-micro at 90b983c.
+// What kernels do with memory, whatever their library. Read from tflite-micro at 90b983c.
 
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "arenaplan/core/result.h"
 #include "engines/tflite_micro/model.h"
+#include "engines/tflite_micro/scratch.h"
 
 namespace arenaplan::tflite_micro {
 
-/// The sizes that the reference kernel asks for, in order, on a 64-bit target. Fails if the
-/// operator lacks a tensor or a dimension that they depend on.
-Result<std::vector<Bytes>> scratch_requests(const Model& model, const Operator& op);
+inline constexpr std::string_view circular_buffer = "CIRCULAR_BUFFER";
 
 /// Whether it is of int8 or int16.
 bool is_quantized(const ModelTensor& tensor);
 
-/// False for a custom operator that the stock runtime does not have.
-bool scratch_is_known(const Operator& op);
+/// Whether it is in the head, is not empty, and has elements of whole bytes.
+bool is_plain_activation(const ModelTensor& tensor);
 
 /// Whether its one output is a byte-for-byte copy of its first input, both being activations. The
 /// two may then have one address, whatever the kernel library.

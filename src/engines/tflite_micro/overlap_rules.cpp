@@ -178,10 +178,6 @@ const Row* row_for(Opcode code, const ModelTensor& output, Kernels kernels) {
   return own != nullptr ? own : find_row(reference_rules, code);
 }
 
-bool is_plain_activation(const ModelTensor& tensor) {
-  return tensor.storage == Storage::head && tensor.bytes() > 0 && tensor.type != ElementType::int4;
-}
-
 }  // namespace
 
 std::vector<MayOverwrite> allowed_overlaps(const Model& model, const Operator& op,

@@ -1,28 +1,15 @@
 #include "engines/tflite_micro/place.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "core/try.h"
-#include "engines/tflite_micro/graph.h"
+#include "engines/tflite_micro/trial.h"
 #include "planner/budget.h"
 
 namespace arenaplan::tflite_micro {
 namespace {
-
-/// One way of putting the model to the planner.
-struct Recipe {
-  bool reorder = false;
-  bool views = false;
-  /// Reserves each operator's scratch in one piece. The runtime ignores where we put scratch, and
-  /// is sure to find room for all of it only then.
-  bool joined_scratch = false;
-};
-
-struct Candidate {
-  OfflinePlan offline;
-  Layout layout;
-};
 
 /// A recipe that was put to the planner, and what is known of it.
 struct Attempt {
@@ -30,6 +17,7 @@ struct Attempt {
   std::vector<OpId> start;
   std::vector<OpId> order;  ///< What the planner made of `start`; the bound is for this order.
   Bytes lower_bound = 0;
+  Bytes bytes = 0;  ///< By the planner's own count.
   bool was_cut_short = false;  ///< With more time it may find another order, and another bound.
   bool is_settled = false;     ///< More time would not lower the planner's result.
 };
@@ -48,66 +36,70 @@ void permute_ops(Method& method, const std::vector<OpId>& order) {
   method.ops = std::move(ops);
 }
 
-/// A tensor that must be left to the runtime will not be at the address that its views have.
-std::vector<Copy> plannable_copies(const Program& program) {
-  const std::vector<std::optional<Bytes>> anywhere(program.tensor_count(), 0);
-  const std::vector<Bytes> written = to_offline_plan(program, {}, anywhere).offsets;
-  std::vector<Copy> copies = find_copies(program);
-  std::erase_if(copies, [&](Copy copy) {
-    return written[copy.input] == online || written[copy.output] == online;
-  });
-  return copies;
-}
-
-/// Returns whether any operator asks more than once.
-bool join_scratch(const Program& program, Graph& graph) {
-  const std::vector<Scratch>& scratch = program.schedule.scratch;
-  TensorSpec* const specs = graph.methods[0].tensors.data() + program.model.tensors.size();
-  bool joined = false;
-  for (std::size_t index = 1; index < scratch.size(); ++index) {
-    if (scratch[index].step != scratch[index - 1].step) continue;
-    specs[index].bytes += std::exchange(specs[index - 1].bytes, 0);
-    joined = true;
-  }
-  return joined;
-}
-
 /// Looks for the smallest head that the runtime will really report. Of equal ones it takes the one
 /// that changes and assumes least.
 class Search {
  public:
-  Search(const Program& program, const PlanOptions& options)
+  Search(const Program& program, const Trials& trials, const PlanOptions& options)
       : program_(program),
+        trials_(trials),
         options_(options),
         budget_(options.effort),
-        copies_(plannable_copies(program)) {}
+        own_(trials.rooms().front()),
+        stock_(trials.stock_placement(plan_in_file(program).order, own_)),
+        stock_cmsis_nn_head_(
+            trials.stock_placement(stock_.offline.order, Kernels::cmsis_nn).cmsis_nn_head) {}
 
   Result<Candidate> run() {
-    std::vector<OpId> start = plan_in_file(program_).order;
+    std::vector<OpId> start = stock_.offline.order;
     ARENAPLAN_ASSIGN(Candidate best, search_from(start));
     // A new order is a new starting point, and what it leads to should not take a second run.
-    while (best.offline.order != start && best.layout.head_bytes > lower_bound() &&
+    while (best.offline.order != start && best.layout.head_bytes > lower_bound(own_) &&
            !must_stop(best)) {
       start = best.offline.order;
       ARENAPLAN_ASSIGN(Candidate next, search_from(start));
-      if (next.layout.head_bytes < best.layout.head_bytes) best = std::move(next);
+      offer(best, std::move(next));
     }
     if (budget_.is_timed()) ARENAPLAN_TRY(spend_the_rest(best));
     return best;
   }
 
-  Bytes lower_bound() const {
+  Bytes lower_bound(Kernels room) const {
     Bytes bound = max_bytes;
-    for (const Attempt& tried : attempts_) bound = std::min(bound, tried.lower_bound);
+    for (const Attempt& tried : attempts_) {
+      if (tried.recipe.room == room) bound = std::min(bound, tried.lower_bound);
+    }
     return bound;
   }
 
  private:
+  /// Less is better. First the head must fit, and not grow. Then the reference kernels decide,
+  /// since their scratch is least and a plan that is tight for them wastes nothing on any path.
+  auto rank(const Candidate& candidate) const {
+    const bool only_growth_counts = program_.target.kernels == Kernels::any;
+    return std::tuple(!fits(candidate), candidate.layout.head_bytes > stock_.layout.head_bytes,
+                      candidate.reference_head,
+                      std::max(candidate.cmsis_nn_head, only_growth_counts ? stock_cmsis_nn_head_ : 0));
+  }
+
+  void offer(Candidate& best, Candidate candidate) const {
+    if (rank(candidate) < rank(best) && trials_.is_safe(candidate)) best = std::move(candidate);
+  }
+
+  /// Whether a plan that leaves room for this library's scratch has nothing to add.
+  bool is_at_best(const Candidate& candidate, Kernels room) const {
+    if (room != own_ && program_.target.kernels == Kernels::any) {
+      return candidate.cmsis_nn_head <= stock_cmsis_nn_head_;
+    }
+    const Bytes bound = lower_bound(room);
+    return bound != max_bytes && candidate.head_on(room) <= bound;
+  }
+
   /// Gives the time that is left to the attempts that may still gain, most to the lowest bound.
   Result<void> spend_the_rest(Candidate& best) {
     const auto may_gain = [&](const Attempt& tried) {
       return !tried.is_settled &&
-             (tried.was_cut_short || tried.lower_bound < best.layout.head_bytes);
+             (tried.was_cut_short || tried.lower_bound < best.head_on(tried.recipe.room));
     };
     std::stable_sort(attempts_.begin(), attempts_.end(), [](const Attempt& a, const Attempt& b) {
       return a.lower_bound < b.lower_bound;
@@ -120,100 +112,126 @@ class Search {
         ARENAPLAN_ASSIGN(Candidate found, carry_out(*tried, part.share(1)));
         // The planner gives time back only when more of it is of no use.
         tried->is_settled = !part.is_spent();
-        if (found.layout.head_bytes < best.layout.head_bytes) best = std::move(found);
+        offer(best, std::move(found));
       }
     }
     return {};
   }
 
   Result<Candidate> search_from(const std::vector<OpId>& start) {
-    const Recipe freest = {.reorder = !options_.keep_order, .views = !copies_.empty()};
-    ARENAPLAN_ASSIGN(const Candidate freest_result, attempt(freest, start));
-    Candidate best = stock_placement(start);
-    for (const Recipe& recipe : other_recipes(freest, freest_result.offline.order != start)) {
-      const bool is_optimal = best.layout.head_bytes <= lower_bound();
-      if (is_optimal || must_stop(freest_result) || must_stop(best)) break;
-      ARENAPLAN_ASSIGN(Candidate candidate, attempt(recipe, start));
-      if (candidate.layout.head_bytes < best.layout.head_bytes) best = std::move(candidate);
+    // The stock planner's own addresses, so that no result is worse than having no plan.
+    Candidate plainest = trials_.stock_placement(start, own_);
+    for (const Kernels room : trials_.rooms()) offer(plainest, trials_.stock_placement(start, room));
+
+    const std::vector<Sharing> sharings = distinct_sharings();
+    Candidate best = plainest;
+    const std::size_t first_attempt = attempts_.size();
+    for (const Kernels room : trials_.rooms()) {
+      if (room != own_ && (must_stop(best) || is_at_best(best, room))) continue;
+      ARENAPLAN_TRY(attempt({!options_.keep_order, sharings.back(), room}, start, best));
     }
-    return freest_result.layout.head_bytes < best.layout.head_bytes ? freest_result : best;
+
+    const bool order_matters = attempts_[first_attempt].order != start;
+    for (const Recipe& recipe : plainer_recipes(sharings, order_matters)) {
+      if (must_stop(best) || must_stop(plainest)) break;
+      const auto is_done = [&](Kernels room) { return is_at_best(plainest, room); };
+      if (std::ranges::all_of(trials_.rooms(), is_done)) break;
+      if (is_done(recipe.room) || cannot_reach(recipe, start, best)) continue;
+      ARENAPLAN_TRY(attempt(recipe, start, plainest));
+    }
+    return rank(best) < rank(plainest) ? best : plainest;
   }
 
-  Candidate evaluate(std::vector<OpId> order,
-                     const std::vector<std::optional<Bytes>>& offsets) const {
-    OfflinePlan offline = to_offline_plan(program_, std::move(order), offsets);
-    Layout layout = lay_out(program_, offline);
-    return {std::move(offline), std::move(layout)};
+  /// Plainest first, leaving out those that pose the same graph as a plainer one.
+  std::vector<Sharing> distinct_sharings() const {
+    std::vector<Sharing> sharings = {Sharing::none};
+    for (const Sharing sharing : {Sharing::whole, Sharing::pieces}) {
+      if (trials_.pose({.sharing = sharing}) != trials_.pose({.sharing = sharings.back()})) {
+        sharings.push_back(sharing);
+      }
+    }
+    return sharings;
   }
 
-  /// The stock planner's own addresses, so that no result is worse than having no plan.
-  Candidate stock_placement(const std::vector<OpId>& order) const {
-    const OfflinePlan open = {order, std::vector<Bytes>(program_.model.tensors.size(), online)};
-    return evaluate(open.order, lay_out(program_, open).offsets);
-  }
-
-  /// Plainest first, leaving out those that cannot differ from another.
-  std::vector<Recipe> other_recipes(const Recipe& freest, bool order_matters) const {
-    Graph graph = to_graph(program_);
-    const bool joining_matters = join_scratch(program_, graph);
+  /// All but the freest, plainest first.
+  std::vector<Recipe> plainer_recipes(const std::vector<Sharing>& sharings,
+                                      bool order_matters) const {
     std::vector<Recipe> recipes;
     for (const bool reorder : {false, true}) {
-      for (const bool views : {false, true}) {
-        if ((reorder && !order_matters) || (views && !freest.views)) continue;
-        if (reorder != order_matters || views != freest.views) recipes.push_back({reorder, views});
-        if (joining_matters) recipes.push_back({reorder, views, /*joined_scratch=*/true});
+      if (reorder && !order_matters) continue;
+      for (const Sharing sharing : sharings) {
+        if (reorder == order_matters && sharing == sharings.back()) continue;
+        for (const Kernels room : trials_.rooms()) recipes.push_back({reorder, sharing, room});
       }
     }
     return recipes;
   }
 
-  Result<Candidate> attempt(const Recipe& recipe, const std::vector<OpId>& start) {
+  /// Asks the planner for its bound alone, which takes no search.
+  bool cannot_reach(const Recipe& recipe, const std::vector<OpId>& start,
+                    const Candidate& best) const {
+    if (recipe.reorder) return false;
+    Attempt glance{recipe, start};
+    return carry_out(glance, {.should_stop = [] { return true; }}) &&
+           glance.lower_bound > best.head_on(recipe.room);
+  }
+
+  Result<void> attempt(Recipe recipe, const std::vector<OpId>& start, Candidate& best) {
     // Half, so that the recipes after this one get their turn.
     const Effort trial = budget_.trial(0.5);
     Attempt& tried = attempts_.emplace_back(Attempt{recipe, start});
-    Result<Candidate> found = carry_out(tried, trial);
+    ARENAPLAN_ASSIGN(Candidate found, carry_out(tried, trial));
     tried.was_cut_short = trial.should_stop && trial.should_stop();
-    return found;
+    const bool scratch_strayed = found.head_on(recipe.room) > align_up(tried.bytes, arena_alignment);
+    offer(best, std::move(found));
+    if (!scratch_strayed || recipe.joined_scratch || must_stop(best)) return {};
+    Recipe joined = recipe;
+    joined.joined_scratch = true;
+    return trials_.pose(joined) == trials_.pose(recipe) ? Result<void>{} : attempt(joined, start, best);
   }
 
   Result<Candidate> carry_out(Attempt& tried, Effort effort) const {
-    const Recipe& recipe = tried.recipe;
-    Graph graph = to_graph(program_);
+    Graph graph = trials_.pose(tried.recipe);
     permute_ops(graph.methods[0], tried.start);
-    if (recipe.views) {
-      for (const Copy copy : copies_) make_view(graph, copy);
-    }
-    if (recipe.joined_scratch) join_scratch(program_, graph);
+    // A plan that merely fits with another library's scratch need not fit with the target's.
+    const Capacity capacity = tried.recipe.room == own_ ? options_.capacity : Capacity{};
     ARENAPLAN_ASSIGN(const Planned planned,
-                     plan(graph, {!recipe.reorder, options_.capacity, std::move(effort)}));
+                     plan(graph, {!tried.recipe.reorder, capacity, std::move(effort)}));
 
     std::vector<OpId> order = planned.plan.methods[0].order;
     for (OpId& id : order) id = tried.start[id];
     const Bytes bound = planned.lower_bounds.empty() ? 0 : planned.lower_bounds[0];
     tried.lower_bound = order == tried.order ? std::max(tried.lower_bound, bound) : bound;
+    tried.bytes = planned.plan.arenas.empty() ? 0 : planned.plan.arenas[0].bytes;
     tried.order = order;
-    return evaluate(std::move(order), offsets_of(planned.plan));
+    return trials_.take(std::move(order), planned.plan);
   }
 
-  bool must_stop(const Candidate& found) const {
+  bool fits(const Candidate& found) const {
     const std::optional<Bytes> capacity = options_.capacity.of(Device{});
-    return (capacity && found.layout.head_bytes <= *capacity) || budget_.is_spent();
+    return capacity && found.layout.head_bytes <= *capacity;
   }
+
+  bool must_stop(const Candidate& found) const { return fits(found) || budget_.is_spent(); }
 
   const Program& program_;
+  const Trials& trials_;
   const PlanOptions& options_;
   planner::Budget budget_;
-  std::vector<Copy> copies_;
+  Kernels own_;  ///< Whose scratch the target has.
+  Candidate stock_;
+  Bytes stock_cmsis_nn_head_;
   std::vector<Attempt> attempts_;
 };
 
 }  // namespace
 
 Result<Placed> place(const Program& program, const PlanOptions& options,
-                     const std::set<TensorId>& /*apart*/) {
-  Search search(program, options);
+                     const std::set<TensorId>& apart) {
+  ARENAPLAN_ASSIGN(const Trials trials, Trials::create(program, apart));
+  Search search(program, trials, options);
   ARENAPLAN_ASSIGN(Candidate best, search.run());
-  const Bytes bound = std::min(search.lower_bound(), best.layout.head_bytes);
+  const Bytes bound = std::min(search.lower_bound(trials.rooms().front()), best.layout.head_bytes);
   return Placed{std::move(best.offline), std::move(best.layout), bound};
 }
 

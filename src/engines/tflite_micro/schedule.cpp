@@ -26,7 +26,8 @@ std::vector<TensorId> operands(const Operator& op) {
 /// Lays out the steps, starting from the first subgraph.
 class Walker {
  public:
-  explicit Walker(const Model& model) : model_(model), spans_(model.subgraphs.size()) {
+  Walker(const Model& model, const Target& target)
+      : model_(model), target_(target), spans_(model.subgraphs.size()) {
     schedule_.reachable.resize(model.subgraphs.size());
   }
 
@@ -51,10 +52,11 @@ class Walker {
 
   Result<void> add_operator(const Operator& op, OperatorPlace place) {
     Step step{op.name, place, distinct(op.inputs), op.outputs, has_hidden_effects(op)};
-    ARENAPLAN_ASSIGN(const std::vector<Bytes> requests, scratch_requests(model_, op));
+    ARENAPLAN_ASSIGN(const std::vector<Bytes> requests, scratch_requests(model_, op, target_));
     for (std::size_t index = 0; index < requests.size(); ++index) {
       step.writes.push_back(model_.tensors.size() + schedule_.scratch.size());
       schedule_.scratch.push_back({text("{}/scratch_{}", op.name, index), requests[index],
+ scratch_alignment(model_, op, target_.kernels),
                                    static_cast<OpId>(schedule_.steps.size())});
     }
     schedule_.steps.push_back(std::move(step));
@@ -111,6 +113,7 @@ class Walker {
   }
 
   const Model& model_;
+  const Target& target_;
   Schedule schedule_;
   std::vector<std::size_t> callers_;
   std::vector<std::pair<std::size_t, std::size_t>> spans_;  ///< Each subgraph's steps, half-open.
@@ -183,14 +186,21 @@ Result<void> trace_values(Program& program) {
 
 }  // namespace
 
-Result<Program> read_program(std::string_view file, const Target& target) {
-  Program program{.target = target};
-  ARENAPLAN_ASSIGN(program.model, read_model(file));
-  ARENAPLAN_ASSIGN(program.schedule, Walker(program.model).walk());
+Result<Program> make_program(Model model, const Target& target) {
+  if (target.bits != 32 && target.bits != 64) {
+    return invalid("a target has 32 or 64 bits, not {}", target.bits);
+  }
+  Program program{.model = std::move(model), .target = target};
+  ARENAPLAN_ASSIGN(program.schedule, Walker(program.model, target).walk());
   program.schedule.doubted.resize(program.tensor_count());
   doubt_operators(program);
   ARENAPLAN_TRY(trace_values(program));
   return program;
+}
+
+Result<Program> read_program(std::string_view file, const Target& target) {
+  ARENAPLAN_ASSIGN(Model model, read_model(file));
+  return make_program(std::move(model), target);
 }
 
 }  // namespace arenaplan::tflite_micro

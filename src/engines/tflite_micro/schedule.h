@@ -30,6 +30,7 @@ struct Step {
 struct Scratch {
   std::string name;
   Bytes bytes = 0;
+  Bytes alignment = 1;  ///< The least that the kernel needs.
   OpId step = 0;
 };
 
@@ -55,6 +56,7 @@ struct Program {
   std::size_t tensor_count() const { return model.tensors.size() + schedule.scratch.size(); }
 };
 
+Result<Program> make_program(Model model, const Target& target);
 Result<Program> read_program(std::string_view file, const Target& target = {});
 
 }  // namespace arenaplan::tflite_micro

@@ -5,6 +5,7 @@
 // Errors name the place in the model and the cause; the caller adds the file's name. Any thread may
 // call these functions.
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "arenaplan/check/check.h"
 #include "arenaplan/core/bytes.h"
 #include "arenaplan/core/result.h"
+#include "arenaplan/engines/tflite_micro/target.h"
 #include "arenaplan/model/graph.h"
 #include "arenaplan/model/plan.h"
 
@@ -22,7 +24,7 @@ bool is_model(std::string_view file);
 
 /// The model as one method on one stream, with its subgraphs inlined and its kernels' scratch as
 /// tensors. These are the ids and names that a Plan for the model uses.
-Result<Graph> read_graph(std::string_view file);
+Result<Graph> read_graph(std::string_view file, const Target& target = {});
 
 struct ModelVerdict {
   Verdict<CheckedPlan> verdict;
@@ -33,13 +35,16 @@ struct ModelVerdict {
   Bytes head_bytes = 0;
   /// Whether the file holds a plan. If not, the runtime's own planner places everything.
   bool has_plan = false;
+  Target target;  ///< What it was judged for.
 };
 
 /// Proves the addresses that the runtime will use: the plan inside the model, with whatever that
-/// leaves open placed as the runtime places it.
-Result<ModelVerdict> check_model(std::string_view file);
+/// leaves open placed as the runtime places it. Without a target it takes the one that the model
+/// records, or else the default.
+Result<ModelVerdict> check_model(std::string_view file, const std::optional<Target>& target = {});
 
-/// Proves a plan for read_graph(file), whatever plan the file holds.
-Result<ModelVerdict> check_model(std::string_view file, Plan plan);
+/// Proves a plan for read_graph(file, target), whatever plan the file holds.
+Result<ModelVerdict> check_model(std::string_view file, const Plan& plan,
+ const std::optional<Target>& target = {});
 
 }  // namespace arenaplan::tflite_micro

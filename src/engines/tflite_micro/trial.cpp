@@ -1,0 +1,154 @@
+#include "engines/tflite_micro/trial.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/try.h"
+#include "engines/tflite_micro/aliases.h"
+#include "engines/tflite_micro/graph.h"
+
+namespace arenaplan::tflite_micro {
+namespace {
+
+void join_scratch(const Program& program, Graph& graph) {
+  const std::vector<Scratch>& scratch = program.schedule.scratch;
+  TensorSpec* const specs = graph.methods[0].tensors.data() + program.model.tensors.size();
+  for (std::size_t index = 1; index < scratch.size(); ++index) {
+    if (scratch[index].step != scratch[index - 1].step) continue;
+    specs[index].bytes += std::exchange(specs[index - 1].bytes, 0);
+  }
+}
+
+bool have_same_scratch(const Program& a, const Program& b) {
+  return std::ranges::equal(a.schedule.scratch, b.schedule.scratch,
+                            [](const Scratch& one, const Scratch& other) {
+                              return one.step == other.step && one.bytes == other.bytes;
+                            });
+}
+
+std::set<TensorId> inputs_of(const Program& program) {
+  return {program.model.subgraphs[0].inputs.begin(), program.model.subgraphs[0].inputs.end()};
+}
+
+/// The most that any one step asks for.
+Bytes most_scratch(const Program& program) {
+  std::vector<Bytes> by_step(program.schedule.steps.size() + 1);
+  for (const Scratch& scratch : program.schedule.scratch) {
+    by_step[scratch.step] += align_up(scratch.bytes, arena_alignment);
+  }
+  return std::ranges::max(by_step);
+}
+
+/// The runtime takes an input for dead after its last reader, and would put scratch on it. Scratch
+/// goes to the lowest gap, so an input is safe above all else, once there is room below. Each has
+/// its bytes to itself throughout, so moving it up costs nothing.
+void lift_inputs(const Program& program, std::vector<std::optional<Bytes>>& offsets, Bytes top) {
+  for (const TensorId input : inputs_of(program)) {
+    if (!offsets[input]) continue;
+    const Bytes begin = *offsets[input];
+    const Bytes bytes = arena_bytes(program, input);
+    for (std::optional<Bytes>& offset : offsets) {
+      if (!offset || *offset < begin) continue;
+      *offset += *offset < begin + bytes ? top - bytes - begin : -bytes;
+    }
+  }
+}
+
+}  // namespace
+
+Result<Trials> Trials::create(const Program& program, const std::set<TensorId>& apart) {
+  Trials trials(program, apart);
+  const bool is_cmsis_nn = program.target.kernels == Kernels::cmsis_nn;
+  trials.rooms_ = {is_cmsis_nn ? Kernels::cmsis_nn : Kernels::reference};
+  if (program.target.kernels != Kernels::reference) {
+    Target target = program.target;
+    target.kernels = is_cmsis_nn ? Kernels::reference : Kernels::cmsis_nn;
+    // A model that the other library cannot run needs no room for it.
+    Result<Program> other = make_program(program.model, target);
+    if (other && !have_same_scratch(program, *other)) {
+      trials.other_ = *std::move(other);
+      trials.rooms_.push_back(target.kernels);
+    }
+  }
+  const std::vector<std::optional<Bytes>> anywhere(program.tensor_count(), 0);
+  for (const Bytes offset : to_offline_plan(program, {}, anywhere).offsets) {
+    trials.is_plannable_.push_back(offset != online);
+  }
+  trials.alias_alignment_ = alias_alignment(program);
+  return trials;
+}
+
+const Program& Trials::with_scratch_of(Kernels room) const {
+  return other_ && other_->target.kernels == room ? *other_ : *program_;
+}
+
+Graph Trials::pose(const Recipe& recipe) const {
+  const Program& room = with_scratch_of(recipe.room);
+  Graph graph = to_graph(room);
+  if (recipe.joined_scratch || program_->target.preserve_inputs) join_scratch(room, graph);
+  if (recipe.sharing == Sharing::none) return graph;
+
+  allow_overlaps(graph, *program_);
+  const std::vector<ModelTensor>& tensors = program_->model.tensors;
+  // A tensor that is kept apart cannot become a part through a reshaped view of it either.
+  std::set<TensorId> no_parts = *apart_;
+  if (program_->target.preserve_inputs) no_parts.merge(inputs_of(*program_));
+  add_aliases(graph, *program_, [&](const Copy& copy) {
+    const bool is_whole = tensors[copy.piece].elements == tensors[copy.whole].elements;
+    if ((!is_whole && recipe.sharing != Sharing::pieces) || copy.offset % alias_alignment_ != 0 ||
+        !is_plannable_[copy.piece] || !is_plannable_[copy.whole]) {
+      return false;
+    }
+    if (copy.kind == Alias::Kind::part) return !no_parts.contains(copy.piece);
+    if (apart_->contains(copy.piece)) return false;
+    if (is_whole && no_parts.contains(copy.whole)) no_parts.insert(copy.piece);
+    return true;
+  });
+  return graph;
+}
+
+Candidate Trials::take(std::vector<OpId> order, const Plan& plan) const {
+  std::vector<std::optional<Bytes>> offsets = offsets_of(plan);
+  if (program_->target.preserve_inputs && !plan.arenas.empty()) {
+    lift_inputs(*program_, offsets, align_up(plan.arenas[0].bytes, arena_alignment));
+  }
+  return evaluate(std::move(order), offsets);
+}
+
+Candidate Trials::evaluate(std::vector<OpId> order,
+                           const std::vector<std::optional<Bytes>>& offsets) const {
+  Candidate candidate{.offline = to_offline_plan(*program_, std::move(order), offsets)};
+  candidate.layout = lay_out(*program_, candidate.offline);
+  const Bytes own = candidate.layout.head_bytes;
+  const Bytes other = other_ ? lay_out(*other_, candidate.offline).head_bytes : own;
+  const Kernels kernels = program_->target.kernels;
+  candidate.reference_head = kernels == Kernels::cmsis_nn ? other : own;
+  if (kernels != Kernels::reference) {
+    candidate.cmsis_nn_head = kernels == Kernels::cmsis_nn ? own : other;
+  }
+  return candidate;
+}
+
+Candidate Trials::stock_placement(const std::vector<OpId>& order, Kernels room) const {
+  const OfflinePlan open = {order, std::vector<Bytes>(program_->model.tensors.size(), online)};
+  Layout layout = lay_out(with_scratch_of(room), open);
+  if (program_->target.preserve_inputs) {
+    Bytes top =
+        layout.head_bytes + std::max(most_scratch(*program_), other_ ? most_scratch(*other_) : 0);
+    for (const TensorId input : inputs_of(*program_)) {
+      if (!layout.offsets[input]) continue;
+      layout.offsets[input] = std::exchange(top, top + arena_bytes(*program_, input));
+    }
+  }
+  return evaluate(order, layout.offsets);
+}
+
+bool Trials::is_safe(const Candidate& candidate) const {
+  const OfflinePlan& offline = candidate.offline;
+  if (!require_safe(prove(*program_, offline, candidate.layout))) return false;
+  // Scratch never meets a live tensor, so another library's can only spoil a preserved input.
+  if (!other_ || !program_->target.preserve_inputs) return true;
+  return require_safe(prove(*other_, offline, lay_out(*other_, offline))).has_value();
+}
+
+}  // namespace arenaplan::tflite_micro
