@@ -2,6 +2,7 @@
 #
 # Plans MODEL as a step of the build, which fails if the plan is refused or does not fit. <name> is
 # a library to link: it orders the step first, and puts the outputs' folders on the include path.
+# For a .tflite model, CAPACITY is for the whole arena that the firmware declares.
 # A relative MODEL is in the current source folder, and relative OUTPUTS in the current binary one.
 
 include_guard(GLOBAL)

@@ -4,7 +4,8 @@
 
 #include "net.h"
 
-static unsigned char arena[NET_ARENA_0_BYTES] __attribute__((aligned(NET_ARENA_0_ALIGNMENT)));
+static unsigned char arena[NET_TENSOR_ARENA_BYTES]
+    __attribute__((aligned(NET_TENSOR_ARENA_ALIGNMENT)));
 
 int main(void) {
   printf("%lu bytes at %p\n", (unsigned long)sizeof arena, (void*)arena);

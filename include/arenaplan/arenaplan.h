@@ -112,9 +112,21 @@ typedef struct arenaplan_plan_options {
   unsigned threads;
 } arenaplan_plan_options;
 
+/* For a .tflite model, as the command's flags of the same names. Fields are only ever added at the
+ * end, and `struct_size`, which must be sizeof(arenaplan_tflite_options), says which are there. */
+typedef struct arenaplan_tflite_options {
+  size_t struct_size;
+  const char* kernels;          /* "any", "cmsis-nn" or "reference". */
+  const double* max_extra_macs; /* In percent; 10 if null. */
+  int target_bits;              /* 32 or 64. */
+  int preserve_inputs;
+  int rewrite;
+  int embed_model; /* A C header that is saved holds the model too. */
+} arenaplan_tflite_options;
+
 typedef struct arenaplan_arena_info {
   const char* device; /* Lasts as long as the plan. */
-  int64_t bytes;
+  int64_t bytes; /* Of a .tflite model, the head; see arenaplan_plan_total_bytes(). */
   int64_t lower_bound;    /* -1 for a plan that was only checked. */
   int64_t baseline_bytes; /* -1 where there is no before. */
 } arenaplan_arena_info;
@@ -130,6 +142,13 @@ arenaplan_status arenaplan_plan_check(const arenaplan_graph* graph, const char* 
                                       arenaplan_plan** out);
 arenaplan_status arenaplan_plan_check_file(const char* input_path, const char* plan_path,
                                            arenaplan_plan** out);
+/* arenaplan_plan_file() and arenaplan_plan_check_file() with options for a .tflite model. Checking
+ * takes only the target, and by default the one that the model records. */
+arenaplan_status arenaplan_plan_tflite(const char* path, const arenaplan_plan_options* options,
+                                       const arenaplan_tflite_options* tflite, arenaplan_plan** out);
+arenaplan_status arenaplan_plan_check_tflite(const char* input_path, const char* plan_path,
+                                             const arenaplan_tflite_options* tflite,
+                                             arenaplan_plan** out);
 void arenaplan_plan_destroy(arenaplan_plan* plan);
 
 /* 0 if the input said too little to prove all of it; the summary then says what is unproved. */
@@ -139,6 +158,9 @@ const char* arenaplan_plan_summary(const arenaplan_plan* plan);
 size_t arenaplan_plan_arena_count(const arenaplan_plan* plan);
 arenaplan_status arenaplan_plan_arena(const arenaplan_plan* plan, size_t index,
                                       arenaplan_arena_info* out);
+/* The size to declare, which a capacity limits: for a .tflite model more than the arena's `bytes`,
+ * and otherwise the same. -1 if there is no such arena. */
+int64_t arenaplan_plan_total_bytes(const arenaplan_plan* plan, size_t index);
 /* The order in which a method's ops must be queued. It lasts as long as the plan. */
 arenaplan_status arenaplan_plan_order(const arenaplan_plan* plan, size_t method,
                                       arenaplan_ids* out);

@@ -1,12 +1,13 @@
 """Planning and checking a file or a Graph."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from . import _native
-from ._errors import Error
 from ._graph import Graph, StrPath, graph_source
 from ._native import Plan
 from ._options import Capacity, make_options
+
+Kernels: TypeAlias = Literal["any", "cmsis-nn", "reference"]
 
 
 def plan(
@@ -16,7 +17,12 @@ def plan(
     capacity: Capacity | None = None,
     time_limit: float | None = None,
     threads: int | None = None,
-    kernels: Literal["any"] = "any",
+    kernels: Kernels = "any",
+    target_bits: Literal[32, 64] | None = None,
+    preserve_inputs: bool = False,
+    rewrite: bool = False,
+    max_extra_macs: float | None = None,
+    embed_model: bool = False,
 ) -> Plan:
     """Plans a model, a graph or a buffer table, and proves the result.
 
@@ -28,39 +34,57 @@ def plan(
         capacity: The search stops once every arena fits: 262144, "256KiB" or {"cuda:0": "2GiB"}.
         time_limit: In seconds. Without one, the same input always gives the same plan.
         threads: The most threads to use; by default one for each core.
-        kernels: The kernel library of a .tflite model; "any" assumes nothing.
+        kernels: The firmware's kernel library. This and the rest are for a .tflite model.
+        target_bits: The size of a pointer there; 32 by default.
+        preserve_inputs: The inputs must still be readable after a run.
+        rewrite: Lets the graph change, into stock operators that compute the same.
+        max_extra_macs: How many more multiplies a rewrite may cost, in percent; 10 by default.
+        embed_model: A C header that is saved holds the model too.
 
     Raises:
         Error: The input is wrong, or the plan is "unsafe" or "does_not_fit".
     """
-    _require_known(kernels)
+    flags = _native.make_flags(
+        kernels,
+        target_bits,
+        bool(preserve_inputs),
+        bool(rewrite),
+        max_extra_macs,
+        bool(embed_model),
+    )
     options = make_options(capacity, time_limit, threads, keep_order)
-    return _native.plan_source(_source(input), options)
+    return _native.plan_source(_source(input), options, flags)
 
 
 def check(
-    input: StrPath | Graph, plan: StrPath | Plan | None = None, *, kernels: Literal["any"] = "any"
+    input: StrPath | Graph,
+    plan: StrPath | Plan | None = None,
+    *,
+    kernels: Kernels | None = None,
+    target_bits: Literal[32, 64] | None = None,
+    preserve_inputs: bool = False,
 ) -> Plan:
     """Proves a plan, whoever made it.
 
     Args:
         input: A Graph, or the file of a model, a graph or a buffer table.
         plan: A Plan or a plan file. By default, the plan inside `input`.
-        kernels: As for `plan`.
+        kernels: As for `plan`, but by default what the model records. So are the next two.
+        target_bits: As for `plan`.
+        preserve_inputs: As for `plan`.
 
     Raises:
         Error: A file is wrong, or the plan is "unsafe", and then `violations` says why.
     """
-    _require_known(kernels)
+    flags = _native.make_flags(kernels, target_bits, bool(preserve_inputs))
     if isinstance(plan, Plan):
-        return _native.check_source(_source(input), _native.text_source("plan", plan.to_json()))
-    return _native.check_source(_source(input), None if plan is None else _native.file_source(plan))
+        plan_source = _native.text_source("plan", plan.to_json())
+    elif plan is not None:
+        plan_source = _native.file_source(plan)
+    else:
+        plan_source = None
+    return _native.check_source(_source(input), plan_source, flags)
 
 
 def _source(input: StrPath | Graph) -> _native.Source:
     return graph_source(input) if isinstance(input, Graph) else _native.file_source(input)
-
-
-def _require_known(kernels: str) -> None:
-    if kernels != "any":
-        raise Error(f"kernels {kernels!r}: the only choice is 'any'")

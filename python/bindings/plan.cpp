@@ -127,16 +127,40 @@ std::string arena_repr(const ArenaSummary& arena) {
               spell(arena.baseline_bytes), arena.optimal() ? "True" : "False");
 }
 
+template <Bytes WholeArena::* size>
+std::optional<Bytes> of_whole(const ArenaSummary& arena) {
+  return arena.whole ? std::optional(*arena.whole.*size) : std::nullopt;
+}
+
 void bind_values(nb::module_& module) {
+  nb::class_<RewriteSummary>(module, "Rewrite", "What a model's new graph costs in one run.")
+      .def_ro("added_operators", &RewriteSummary::added_operators,
+              "The kinds that the op resolver now needs too, such as 'STRIDED_SLICE'.")
+      .def_ro("baseline_macs", &RewriteSummary::macs, "The multiplies of the original.")
+      .def_ro("extra_macs", &RewriteSummary::extra_macs, "How many more there are now.")
+      .def_ro("extra_copied_bytes", &RewriteSummary::extra_copied_bytes,
+              "How many more bytes are copied. Negative if fewer.");
+
   nb::class_<ArenaSummary>(module, "Arena", "One block of memory that a plan needs.")
       .def_prop_ro(
           "device", [](const ArenaSummary& arena) { return to_string(arena.device); },
           "Where it lies, such as 'cpu' or 'cuda:0'.")
-      .def_ro("bytes", &ArenaSummary::bytes, "Its size.")
+      .def_ro("bytes", &ArenaSummary::bytes, "Its size. Of a .tflite model, that of the head.")
       .def_ro("lower_bound", &ArenaSummary::lower_bound,
               "No plan with this order of ops is smaller. None if the plan was only checked.")
       .def_ro("baseline_bytes", &ArenaSummary::baseline_bytes,
               "What the model needed before, or None where there is no before.")
+      .def_prop_ro("total_bytes", &ArenaSummary::total_bytes,
+                   "The size to declare, which a capacity limits: `bytes`, and for a .tflite model "
+                   "all else that its runtime needs.")
+      .def_prop_ro("tail_bytes", &of_whole<&WholeArena::tail_bytes>,
+                   "What a .tflite model's runtime keeps beside the head, or None.")
+      .def_prop_ro(
+          "baseline_total_bytes",
+          [](const ArenaSummary& arena) {
+            return arena.baseline_bytes ? of_whole<&WholeArena::baseline_total_bytes>(arena) : std::nullopt;
+          },
+          "The total that a .tflite model needed before, or None.")
       .def_prop_ro("optimal", &ArenaSummary::optimal, "Whether it is known to reach the bound.")
       .def("__repr__", &arena_repr);
 
@@ -179,6 +203,17 @@ void bind_plan(nb::module_& module) {
       .def_prop_ro(
           "reordered", [](const PyPlan& plan) { return plan.outcome.summary.reordered; },
           "Whether planning changed the order of the ops.")
+      .def_prop_ro(
+          "estimated",
+          [](const PyPlan& plan) {
+            return to_list(plan.outcome.summary.target.value_or(TargetSummary()).estimated);
+          },
+          "Which sizes of a .tflite model are not exact and why, a sentence each.")
+      .def_prop_ro(
+          "rewrite", [](const PyPlan& plan) { return plan.outcome.summary.rewrite; },
+          nb::rv_policy::move,
+          "None unless the model was rewritten. Then the plan holds only for the .tflite file that "
+          "`save` writes.")
       .def_prop_ro("methods", &methods, "The names of the methods. A buffer table has none.")
       .def("order", &order, method, "The names of the ops, in the order in which they must run.")
       .def("placements", &placements, method,

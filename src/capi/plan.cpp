@@ -20,6 +20,24 @@ Result<PlanOptions> read_options(const arenaplan_plan_options* given) {
   return options;
 }
 
+Result<jobs::ModelFlags> read_flags(const arenaplan_tflite_options* given) {
+  jobs::ModelFlags flags;
+  if (given == nullptr) return flags;
+  if (given->struct_size != sizeof *given) {
+    return invalid("struct_size is {}, and this library's arenaplan_tflite_options has {} bytes",
+                   given->struct_size, sizeof *given);
+  }
+  if (given->kernels != nullptr) {
+    ARENAPLAN_ASSIGN(flags.kernels, tflite_micro::parse_kernels(given->kernels));
+  }
+  if (given->max_extra_macs != nullptr) flags.max_extra_macs = *given->max_extra_macs;
+  if (given->target_bits != 0) flags.target_bits = given->target_bits;
+  flags.preserve_inputs = given->preserve_inputs != 0;
+  flags.rewrite = given->rewrite != 0;
+  flags.embed_model = given->embed_model != 0;
+  return flags;
+}
+
 Result<arenaplan_plan> accept(Result<jobs::Outcome> outcome) {
   ARENAPLAN_ASSIGN(jobs::Outcome accepted, jobs::require_accepted(std::move(outcome)));
   arenaplan_plan plan{std::move(accepted), {}, {}};
@@ -49,10 +67,16 @@ arenaplan_status arenaplan_plan_graph(const arenaplan_graph* graph,
 
 arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_plan_options* options,
                                      arenaplan_plan** out) {
+  return arenaplan_plan_tflite(path, options, nullptr, out);
+}
+
+arenaplan_status arenaplan_plan_tflite(const char* path, const arenaplan_plan_options* options,
+                                       const arenaplan_tflite_options* tflite, arenaplan_plan** out) {
   return capi::create(out, [&]() -> Result<arenaplan_plan> {
     ARENAPLAN_REQUIRE(path);
+    ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, read_flags(tflite));
     ARENAPLAN_ASSIGN(const PlanOptions read, read_options(options));
-    ARENAPLAN_ASSIGN(jobs::Input input, jobs::open_input(path));
+    ARENAPLAN_ASSIGN(jobs::Input input, with_flags(jobs::open_input(path), flags));
     return accept(jobs::plan_input(std::move(input), read));
   });
 }
@@ -68,9 +92,17 @@ arenaplan_status arenaplan_plan_check(const arenaplan_graph* graph, const char* 
 
 arenaplan_status arenaplan_plan_check_file(const char* input_path, const char* plan_path,
                                            arenaplan_plan** out) {
+  return arenaplan_plan_check_tflite(input_path, plan_path, nullptr, out);
+}
+
+arenaplan_status arenaplan_plan_check_tflite(const char* input_path, const char* plan_path,
+                                             const arenaplan_tflite_options* tflite,
+                                             arenaplan_plan** out) {
   return capi::create(out, [&]() -> Result<arenaplan_plan> {
     ARENAPLAN_REQUIRE(input_path);
-    ARENAPLAN_ASSIGN(const jobs::Input input, jobs::open_input(input_path));
+    ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, read_flags(tflite));
+    if (flags.rewrite || flags.embed_model) return invalid("checking neither rewrites nor embeds a model");
+    ARENAPLAN_ASSIGN(const jobs::Input input, with_flags(jobs::open_input(input_path), flags));
     std::optional<jobs::Input> plan;
     if (plan_path != nullptr) {
       ARENAPLAN_ASSIGN(plan, jobs::open_input(plan_path));
@@ -105,6 +137,11 @@ arenaplan_status arenaplan_plan_arena(const arenaplan_plan* plan, size_t index,
             arena.baseline_bytes.value_or(-1)};
     return {};
   });
+}
+
+int64_t arenaplan_plan_total_bytes(const arenaplan_plan* plan, size_t index) {
+  if (index >= arenaplan_plan_arena_count(plan)) return -1;
+  return plan->outcome.summary.arenas[index].total_bytes();
 }
 
 arenaplan_status arenaplan_plan_order(const arenaplan_plan* plan, size_t method,

@@ -47,7 +47,6 @@ void add_target_flags(CLI::App& command, Arguments& arguments, const char* kerne
       ->group(for_models);
   command.add_option("--target-bits", arguments.model.target_bits, "The size of a pointer there")
       ->type_name("32|64")
-      ->check(CLI::IsMember({32, 64}).description(""))
       ->group(for_models);
   command
       .add_flag("--preserve-inputs", arguments.model.preserve_inputs,

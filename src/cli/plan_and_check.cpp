@@ -72,6 +72,7 @@ Result<Finished> plan_and_render(jobs::Input input, PlanOptions options,
 
 Result<jobs::Input> open_with_flags(const Arguments& arguments) {
   jobs::ModelFlags flags = arguments.model;
+  flags.wants_hint = !arguments.json;
   if (arguments.kernels) {
     ARENAPLAN_ASSIGN(flags.kernels, tflite_micro::parse_kernels(*arguments.kernels));
   }

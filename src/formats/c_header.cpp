@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/text.h"
+#include "formats/model_header.h"
 #include "formats/plan_table_text.h"
 #include "formats/table_plan.h"
 
@@ -13,6 +14,7 @@
 namespace arenaplan {
 namespace {
 
+constexpr Bytes model_alignment = 16;
 constexpr std::size_t longest_identifier = 120;
 constexpr std::size_t longest_c99_string = 4095;
 
@@ -77,7 +79,7 @@ class HeaderWriter {
                   plan.arenas.size(), arenas, graph.methods.size(), methods);
 
     // With the content in the guard, a second plan under one prefix is an error and not ignored.
-    const std::string guard = text("{}_H_{:08X}", macro_prefix_, fnv1a(data_));
+    const std::string guard = text("{}_H_{:08X}", macro_prefix_, fnv1a(macros_ + data_));
     return text(
         "/* A memory plan, written by arenaplan and proved safe. Sizes and offsets are in bytes.\n"
         "   It holds only while each stream runs its ops in the table's order. Do not edit. */\n\n"
@@ -85,7 +87,35 @@ class HeaderWriter {
         guard, macros_, plan_table_declarations, data_);
   }
 
+  /// Comes before write(), so that these names are the ones that no tensor can take.
+  void add_model(const ModelHeader& model) {
+    if (model.is_rewritten) {
+      macros_ += "/* This is the plan of the rewritten model, and does not hold for the original. */\n\n";
+    }
+    if (model.refuses_cmsis_nn) {
+      macros_ +=
+          "#ifdef CMSIS_NN\n#error \"this model was planned for the reference kernels, and is "
+          "unsafe on CMSIS-NN\"\n#endif\n\n";
+    }
+    macros_ += "/* The arena to declare. ARENA_0 below is only its head. */\n";
+    const std::string stem = unique_stem("TENSOR_ARENA");
+    define(stem, "BYTES", model.arena_bytes);
+    define(stem, "ALIGNMENT", model_alignment);
+    define(unique_stem("TARGET"), "BITS", model.target_bits);
+    if (!model.model.empty()) embed(model.model);
+    macros_ += '\n';
+  }
+
  private:
+  void embed(std::string_view file) {
+    define(unique_stem("MODEL"), "BYTES", std::ssize(file));
+    data_ += text(
+        "#if defined(__GNUC__)\n__attribute__((aligned({0}), unused))\n"
+        "#elif defined(__cplusplus)\nalignas({0})\n#else\n_Alignas({0})\n#endif\n",
+        model_alignment);
+    add_array("unsigned char", "model", list_rows(std::vector<unsigned char>(file.begin(), file.end())));
+  }
+
   std::string add_arenas(const std::vector<Arena>& arenas) {
     define("ARENA", "COUNT", std::ssize(arenas));
     std::string rows;
@@ -213,6 +243,13 @@ class HeaderWriter {
 
 std::string write_c_header(const CheckedPlan& checked, std::string_view prefix) {
   return HeaderWriter(prefix).write(checked.graph(), checked.plan());
+}
+
+std::string write_c_header(const CheckedPlan& checked, std::string_view prefix,
+                           const ModelHeader& model) {
+  HeaderWriter writer(prefix);
+  writer.add_model(model);
+  return writer.write(checked.graph(), checked.plan());
 }
 
 std::string write_c_header(const CheckedPacking& checked, std::string_view prefix) {

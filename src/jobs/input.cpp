@@ -8,8 +8,9 @@ namespace {
 
 /// One of the flags that are set, in words that suit the command, Python and C alike.
 const char* any_set(const ModelFlags& flags) {
+  constexpr auto any = tflite_micro::Kernels::any;
   if (flags.rewrite) return "a rewrite";
-  if (flags.kernels) return "a kernel library";
+  if (flags.kernels.value_or(any) != any) return "a kernel library";
   if (flags.target_bits) return "the target's bits";
   if (flags.preserve_inputs) return "preserving the inputs";
   return flags.embed_model ? "embedding the model" : nullptr;
@@ -20,6 +21,9 @@ const char* any_set(const ModelFlags& flags) {
 Result<Input> with_flags(Result<Input> input, const ModelFlags& flags) {
   if (flags.max_extra_macs && !flags.rewrite) {
     return invalid("a limit on extra multiplies is given, but no rewrite is asked for");
+  }
+  if (flags.target_bits && flags.target_bits != 32 && flags.target_bits != 64) {
+    return invalid("a target has 32 or 64 bits, not {}", *flags.target_bits);
   }
   if (!input) return input;
   if (const char* const flag = any_set(flags); flag != nullptr && input->kind != FileKind::tflite) {

@@ -19,6 +19,7 @@ struct ModelFlags {
   bool rewrite = false;
   std::optional<double> max_extra_macs;  ///< In percent.
   bool embed_model = false;              ///< A C header holds the model too.
+  bool wants_hint = false;  ///< Of what other flags would save. Other inputs ignore it.
 };
 
 /// A file that a user named.

@@ -8,6 +8,7 @@
 #include "arenaplan/formats/plan_json.h"
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
+#include "formats/model_header.h"
 
 namespace arenaplan::jobs {
 namespace {
@@ -39,6 +40,15 @@ Result<Form> form_of(const std::string& path, const Input& input) {
   return suffix == ".json" ? Form::plan : Form::header;
 }
 
+ModelHeader model_header(const Outcome& outcome, const TargetSummary& target) {
+  const Input& model = outcome.source;
+  return {.arena_bytes = outcome.summary.arenas[0].total_bytes(),
+          .target_bits = target.bits,
+          .is_rewritten = outcome.summary.rewrite.has_value(),
+          .refuses_cmsis_nn = target.kernels == to_string(tflite_micro::Kernels::reference),
+          .model = model.flags.embed_model ? std::string_view(model.content) : std::string_view()};
+}
+
 Result<std::string> render(const Outcome& outcome, const std::string& path) {
   ARENAPLAN_ASSIGN(const Form form, form_of(path, outcome.source));
   if (form == Form::plan) {
@@ -46,6 +56,9 @@ Result<std::string> render(const Outcome& outcome, const std::string& path) {
   }
   if (form == Form::header) {
     const std::string prefix = std::filesystem::path(path).stem().string();
+    if (const std::optional<TargetSummary>& target = outcome.summary.target; target && outcome.plan) {
+      return write_c_header(*outcome.plan, prefix, model_header(outcome, *target));
+    }
     return outcome.plan ? write_c_header(*outcome.plan, prefix)
                         : write_c_header(*outcome.packing, prefix);
   }
@@ -57,7 +70,22 @@ Result<std::string> render(const Outcome& outcome, const std::string& path) {
 
 Result<void> validate_outputs(const Input& input, std::span<const std::string> paths) {
   if (input.kind != FileKind::graph && own_suffix(input.kind).empty()) return unusable(input);
-  for (const std::string& path : paths) ARENAPLAN_TRY(form_of(path, input));
+  bool has_header = false;
+  bool has_model = false;
+  for (const std::string& path : paths) {
+    ARENAPLAN_ASSIGN(const Form form, form_of(path, input));
+    has_header |= form == Form::header;
+    has_model |= form == Form::source;
+  }
+  if (input.flags.embed_model && !has_header) {
+    return invalid("--embed-model puts the model in a C header: name one, as in -o model.h");
+  }
+  if (input.flags.rewrite && !paths.empty() && !has_model && !input.flags.embed_model) {
+    return invalid(
+        "{}: the plan of a rewrite holds only for the rewritten model, so save that too: add an "
+        "output that ends in .tflite, or --embed-model",
+        printable(paths[0]));
+  }
   return {};
 }
 

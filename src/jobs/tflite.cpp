@@ -1,12 +1,15 @@
 #include "jobs/tflite.h"
 
+#include <algorithm>
 #include <cctype>
 
 #include "arenaplan/engines/tflite_micro/plan_model.h"
 #include "core/try.h"
 #include "engines/tflite_micro/graph.h"
+#include "engines/tflite_micro/savings.h"
 #include "engines/tflite_micro/tail.h"
 #include "jobs/check.h"
+#include "planner/budget.h"
 
 namespace arenaplan::jobs {
 namespace {
@@ -14,6 +17,7 @@ namespace {
 using tflite_micro::Program;
 using tflite_micro::Target;
 
+constexpr double least_seconds_for_hint = 1.5;
 constexpr const char* holds_no_plan = "the model holds no plan, so this is the runtime's own";
 
 /// `target`, but for what the flags say.
@@ -24,9 +28,9 @@ Target overridden(const Target& target, const ModelFlags& flags) {
 
 /// A plan is judged for the target that the model records, unless the flags name another.
 Result<Program> read_for_judging(const Input& input) {
-  ARENAPLAN_ASSIGN(const auto model, input.blame(tflite_micro::read_model(input.content)));
+  ARENAPLAN_ASSIGN(auto model, input.blame(tflite_micro::read_model(input.content)));
   const Target target = overridden(model.planned_for.value_or(Target{}), input.flags);
-  return input.blame(tflite_micro::read_program(input.content, target));
+  return input.blame(make_program(std::move(model), target));
 }
 
 TargetSummary summarise(const Target& target, std::vector<std::string> estimated) {
@@ -55,13 +59,38 @@ RewriteSummary summarise(const tflite_micro::RewriteCost& cost) {
   return summary;
 }
 
+/// Names only what would save a fiftieth or more, since the figures are rough.
+std::string hint(const std::vector<tflite_micro::Saving>& savings, Bytes total) {
+  std::string line;
+  for (const tflite_micro::Saving& saving : savings) {
+    const auto is_clearly_below = [&](Bytes other) { return saving.total_bytes <= other - other / 50; };
+    const bool needs_no_rewrite =
+        saving.rewrite && std::any_of(savings.begin(), savings.end(), [&](const auto& other) {
+          return !other.rewrite && other.kernels == saving.kernels &&
+                 !is_clearly_below(other.total_bytes);
+        });
+    if (!is_clearly_below(total) || needs_no_rewrite) continue;
+    line += text("{} {}% with --kernels {}{}", line.empty() ? "save about" : ",",
+                 (100 * (total - saving.total_bytes) + total / 2) / total, to_string(saving.kernels),
+                 saving.rewrite ? " --rewrite" : "");
+  }
+  return line;
+}
+
 }  // namespace
 
 Result<Outcome> plan_tflite(const Input& input, const PlanOptions& options) {
   tflite_micro::ModelOptions wanted{overridden({}, input.flags), input.flags.rewrite};
   if (input.flags.max_extra_macs) wanted.max_extra_macs_percent = *input.flags.max_extra_macs;
+  // The hint comes first, since a search with a time limit may leave no time.
+  const planner::Budget budget(options.effort);
+  std::vector<tflite_micro::Saving> savings;
+  if (input.flags.wants_hint && options.effort.time_limit.value_or(least_seconds_for_hint) >= least_seconds_for_hint) {
+    savings = estimate_savings(input.content, wanted);
+  }
+  const PlanOptions rest = {options.keep_order, options.capacity, budget.share(1)};
   ARENAPLAN_ASSIGN(tflite_micro::PlannedModel model,
-                   input.blame(plan_model(input.content, options, wanted)));
+                   input.blame(plan_model(input.content, rest, wanted)));
   const WholeArena whole{model.tail_bytes, model.total_bytes, model.total_lower_bound,
                          model.baseline_tail_bytes, model.baseline_total_bytes};
   Outcome outcome;
@@ -71,7 +100,8 @@ Result<Outcome> plan_tflite(const Input& input, const PlanOptions& options) {
       .reordered = model.reordered,
       .unproved = std::move(model.unproved),
       .notes = std::move(model.notes),
-      .target = summarise(wanted.target, std::move(model.estimated))};
+      .target = summarise(wanted.target, std::move(model.estimated)),
+      .hint = hint(savings, model.total_bytes)};
   if (model.rewrite) {
     outcome.summary.title += " once rewritten";
     outcome.summary.rewrite = summarise(*model.rewrite);

@@ -92,16 +92,19 @@ std::string whole_arena_to_text(const ArenaSummary& arena, const WholeArena& who
     add_line("    capacity", "", "", with_commas(*arena.capacity),
              text(" bytes{}  {}", in_units(*arena.capacity), fit_to_text(arena)));
   }
-  const bool has_floor = whole.total_bytes > arena.bytes + whole.tail_bytes;
+  const bool has_floor = whole.total_bytes > align_up(arena.bytes + whole.tail_bytes, 16);
   return lines + text("  declare an arena of {} bytes, aligned to 16{}\n",
                       with_commas(whole.total_bytes),
                       has_floor ? "; starting up takes more room than the head" : "");
 }
 
 std::string target_to_text(const TargetSummary& target) {
-  std::string lines = text("    for {} kernels on a {}-bit target{}\n", target.kernels, target.bits,
-                           target.preserve_inputs ? ", with the inputs preserved" : "");
-  for (const std::string& sentence : target.estimated) lines += text("    {}\n", sentence);
+  std::string lines =
+      text("    on a {}-bit target{}; {}\n", target.bits,
+           target.preserve_inputs ? ", with the inputs preserved" : "",
+           target.kernels == "any" ? "safe on any kernels, and sized for the reference ones"
+                                   : text("for {} kernels", target.kernels));
+  for (const std::string& sentence : target.estimated) lines += text("    estimated: {}\n", sentence);
   return target.estimated.empty() ? lines + "    head, tail and total are exact\n" : lines;
 }
 

@@ -1,42 +1,215 @@
 #include "engines/tflite_micro/tail.h"
 
-namespace arenaplan::tflite_micro {
+#include <algorithm>
+#include <map>
+#include <set>
 
-Bytes tail_of_operator(const Model& model, const Operator& op, const Target& target) {
-  const Bytes node = target.bits == 64 ? 64 : 32;
-  switch (op.code) {
-    case Opcode::conv_2d:
-    case Opcode::depthwise_conv_2d: {
-      if (op.outputs.empty() || model.tensors[op.outputs[0]].shape.empty()) return node;
-      const Bytes channels = model.tensors[op.outputs[0]].shape.back();
-      return node + 28 + 80 + 2 * align_up(4 * channels, arena_alignment);
-    }
-    case Opcode::strided_slice:
-      return node + 24 + 96;
-    default:
-      return node + 8 + 80;
-  }
+#include "core/text.h"
+#include "engines/tflite_micro/kernel_data.h"
+#include "engines/tflite_micro/kernels.h"
+#include "engines/tflite_micro/scratch.h"
+
+namespace arenaplan::tflite_micro {
+namespace {
+
+// The allocator is the recording one, which PyPI's runtime uses. The plain one is smaller.
+constexpr StructSize allocator_size{52 + 44 + 124, 104 + 72 + 272};
+constexpr StructSize options_allocator_size{8, 16};
+constexpr StructSize subgraph_size{8, 24};
+constexpr StructSize node_size{32, 64};
+constexpr StructSize resource_table_size{12, 16};
+constexpr StructSize resource_size{20, 40};
+constexpr StructSize description_size{40, 64};
+constexpr StructSize quantization_size{12, 24};
+// These last only until the head is planned.
+constexpr StructSize request_size{12, 16};
+constexpr Bytes spare_requests = 12;
+constexpr StructSize lifetime_size{24, 32};
+constexpr Bytes planner_bytes_per_block = 40;
+
+Bytes scratch_count(const Model& model, const Operator& op, const Target& target) {
+  const Result<std::vector<Bytes>> requests = scratch_requests(model, op, target);
+  return requests ? std::ssize(*requests) : 0;
 }
 
-Bytes tail_per_tensor(const Target& target) { return target.bits == 64 ? 24 : 12; }
+/// One end of the arena, as a distance from an aligned address.
+struct Stack {
+  Bytes used = 0;
+
+  void take(Bytes bytes, Bytes alignment = arena_alignment) {
+    used = align_up(used + bytes, alignment);
+  }
+};
+
+/// Goes through the runtime's start-up. Lasting data fills the arena from the top, and meanwhile
+/// temporaries lie at the bottom, where the head will be.
+class StartUp {
+ public:
+  /// `offsets` tells which variables are in the head, and may be empty.
+  StartUp(const Model& model, const Target& target,
+          const std::vector<std::optional<Bytes>>& offsets = {})
+      : model_(model), target_(target), pointer_(pointer_size.on(target)) {
+    for (const Subgraph& subgraph : model.subgraphs) {
+      for (const Operator& op : subgraph.operators) {
+        kernels_.emplace_back(&op, kernel_data(model, op, target));
+        if (op.code == Opcode::var_handle && !op.outputs.empty()) {
+          resources_[op.outputs[0]] = op.options.resource;
+        }
+      }
+    }
+    take_tables();
+    for (const auto& [op, data] : kernels_) tail_.take(data.options, data.options_alignment);
+    for (const auto& [op, data] : kernels_) {
+      if (data.state > 0) tail_.take(data.state);
+    }
+    for (const auto& [op, data] : kernels_) prepare(*op, data);
+    plan_head(offsets);
+    describe_all(model.subgraphs[0].inputs);
+    describe_all(model.subgraphs[0].outputs);
+  }
+
+  ArenaSize with_head(Bytes head) const {
+    return {head, tail_.used, align_up(std::max(head + tail_.used, peak_), arena_alignment)};
+  }
+
+ private:
+  void take_tables() {
+    tail_.take(allocator_size.on(target_), pointer_);
+    std::set<std::string_view> names;
+    for (const auto& [handle, name] : resources_) names.insert(name);
+    if (!names.empty()) {
+      tail_.take(resource_table_size.on(target_));
+      tail_.take(resource_size.on(target_) * std::ssize(names));
+    }
+    tail_.take(options_allocator_size.on(target_) +
+                   subgraph_size.on(target_) * std::ssize(model_.subgraphs) +
+                   tensor_record_size.on(target_) * std::ssize(model_.tensors) +
+                   node_size.on(target_) * std::ssize(kernels_),
+               pointer_);
+  }
+
+  Bytes request_bytes() const { return request_size.on(target_) * (requests_ + spare_requests); }
+
+  void prepare(const Operator& op, const KernelData& data) {
+    if (data.arrays > 0) tail_.take(data.arrays);
+    if (op.code == Opcode::assign_variable) take_resource(op);
+    Bytes temporaries = request_bytes();
+    for (const TensorId id : tensors_looked_up(op)) {
+      temporaries = align_up(temporaries, pointer_) + description_size.on(target_);
+      if (const Bytes channels = model_.tensors[id].quantization.channels; channels > 0) {
+        temporaries += quantization_size.on(target_) + int_array_bytes(channels);
+      }
+    }
+    peak_ = std::max(peak_, temporaries + tail_.used);
+    requests_ += scratch_count(model_, op, target_);
+  }
+
+  /// The first assignment to a resource variable gives it its size.
+  void take_resource(const Operator& op) {
+    if (op.inputs.size() < 2 || op.inputs[1] == absent) return;
+    const auto resource = resources_.find(op.inputs[0]);
+    if (resource == resources_.end() || assigned_.insert(resource->second).second) {
+      tail_.take(model_.tensors[op.inputs[1]].bytes());
+    }
+  }
+
+  void plan_head(const std::vector<std::optional<Bytes>>& offsets) {
+    if (requests_ > 0) tail_.take(pointer_ * requests_, pointer_);
+    Bytes blocks = requests_;
+    for (TensorId id = 0; id < model_.tensors.size(); ++id) {
+      const ModelTensor& tensor = model_.tensors[id];
+      const bool is_variable = tensor.storage == Storage::variable;
+      if (is_variable && !(id < offsets.size() && offsets[id])) {
+        tail_.take(tensor.bytes());
+      } else if (is_variable || (tensor.storage == Storage::head && tensor.bytes() > 0)) {
+        ++blocks;
+      }
+    }
+    const Bytes lists = request_bytes() + pointer_ * std::ssize(model_.subgraphs) +
+                        lifetime_size.on(target_) * (std::ssize(model_.tensors) + requests_);
+    peak_ = std::max(peak_, align_up(lists, arena_alignment) + planner_bytes_per_block * blocks +
+                                align_up(tail_.used, arena_alignment));
+  }
+
+  void describe_all(const std::vector<TensorId>& ids) {
+    tail_.take(pointer_ * std::ssize(ids));
+    for (const TensorId id : ids) {
+      tail_.take(description_size.on(target_), pointer_);
+      if (const Bytes channels = model_.tensors[id].quantization.channels; channels > 0) {
+        tail_.take(quantization_size.on(target_) + int_array_bytes(channels), 4);
+      }
+    }
+  }
+
+  const Model& model_;
+  const Target& target_;
+  Bytes pointer_;
+  std::vector<std::pair<const Operator*, KernelData>> kernels_;
+  std::map<TensorId, std::string_view> resources_;  ///< Their names, by handle.
+  std::set<std::string_view> assigned_;
+  Stack tail_;
+  Bytes requests_ = 0;
+  Bytes peak_ = 0;
+};
+
+std::string joined(const std::set<std::string>& names) {
+  std::string all;
+  for (const std::string& name : names) all += (all.empty() ? "" : ", ") + name;
+  return all;
+}
+
+}  // namespace
+
+Bytes tail_of_operator(const Model& model, const Operator& op, const Target& target) {
+  const KernelData data = kernel_data(model, op, target);
+  return node_size.on(target) + data.options + align_up(data.state, arena_alignment) + data.arrays +
+         pointer_size.on(target) * scratch_count(model, op, target);
+}
+
+Bytes tail_per_tensor(const Target& target) { return tensor_record_size.on(target); }
 
 Bytes tail_bytes(const Model& model, const Target& target) {
-  Bytes bytes = 640 + tail_per_tensor(target) * std::ssize(model.tensors);
-  for (const Subgraph& subgraph : model.subgraphs) {
-    for (const Operator& op : subgraph.operators) bytes += tail_of_operator(model, op, target);
-  }
-  return align_up(bytes, arena_alignment);
+  return StartUp(model, target).with_head(0).tail;
 }
 
 Bytes arena_total(const Program& program, Bytes head_bytes) {
-  return head_bytes + tail_bytes(program.model, program.target);
+  return StartUp(program.model, program.target).with_head(head_bytes).total;
 }
 
 ArenaSize arena_size(const Program& program, const Layout& layout) {
-  return {layout.head_bytes, tail_bytes(program.model, program.target),
-          arena_total(program, layout.head_bytes)};
+  return StartUp(program.model, program.target, layout.offsets).with_head(layout.head_bytes);
 }
 
-std::vector<std::string> what_is_estimated(const Program&) { return {}; }
+std::vector<std::string> what_is_estimated(const Program& program) {
+  const Target& target = program.target;
+  std::vector<std::string> sentences;
+  if (target.kernels == Kernels::cmsis_nn) {
+    sentences.emplace_back(target.bits == 32
+                               ? "scratch and tail, as the most that CMSIS-NN takes on any core"
+                               : "the tail, as the most that CMSIS-NN's plain C takes");
+  } else if (target.bits == 32) {
+    sentences.emplace_back("the tail, as the most that a 32-bit Arm build takes; the head is exact");
+  }
+
+  std::set<std::string> without_scratch;
+  std::set<std::string> inexact;
+  for (const Subgraph& subgraph : program.model.subgraphs) {
+    for (const Operator& op : subgraph.operators) {
+      const bool has_known_scratch = scratch_is_known(op);
+      if (has_known_scratch && kernel_data(program.model, op, target).is_exact) continue;
+      (has_known_scratch ? inexact : without_scratch)
+          .insert(op.code == Opcode::custom ? quoted_name(op.custom_name) : opcode_name(op.code));
+    }
+  }
+  if (!inexact.empty()) {
+    sentences.push_back(text("what {} keeps in the tail", joined(inexact)));
+  }
+  if (program.model.has_compressed_weights) without_scratch.insert("decompressing the weights");
+  if (!without_scratch.empty()) {
+    sentences.push_back(text("the sizes leave out any scratch and data that {} asks for",
+                             joined(without_scratch)));
+  }
+  return sentences;
+}
 
 }  // namespace arenaplan::tflite_micro

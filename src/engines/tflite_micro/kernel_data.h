@@ -1,0 +1,42 @@
+#pragma once
+
+// What each kernel takes from the arena while the runtime starts up. Read from tflite-micro at
+// 90b983c.
+
+#include <vector>
+
+#include "arenaplan/engines/tflite_micro/target.h"
+#include "engines/tflite_micro/model.h"
+
+namespace arenaplan::tflite_micro {
+
+/// The size of a structure for each size of pointer. That for 32 bits is for Arm, with enums of
+/// four bytes; that for 64 has the fields for compressed weights, as PyPI's runtime does.
+struct StructSize {
+  Bytes narrow = 0;
+  Bytes wide = narrow;
+
+  constexpr Bytes on(const Target& target) const { return target.bits == 64 ? wide : narrow; }
+};
+
+inline constexpr StructSize pointer_size{4, 8};
+inline constexpr StructSize tensor_record_size{12, 24};
+
+/// A shape or a list of zero points, with its length in front.
+constexpr Bytes int_array_bytes(Bytes count) { return 4 + 4 * count; }
+
+struct KernelData {
+  Bytes options = 0;  ///< Parsed from the file, and packed with those of the other operators.
+  Bytes options_alignment = 1;
+  Bytes state = 0;   ///< Taken in one piece, before any kernel is prepared.
+  Bytes arrays = 0;  ///< Taken as it is prepared. A multiple of `arena_alignment`.
+  bool is_exact = true;
+};
+
+KernelData kernel_data(const Model& model, const Operator& op, const Target& target);
+
+/// The tensors that the kernel describes to itself as it is prepared, once for each time that it
+/// does. All those descriptions lie in the arena together.
+std::vector<TensorId> tensors_looked_up(const Operator& op);
+
+}  // namespace arenaplan::tflite_micro
