@@ -107,9 +107,10 @@ class Consents {
   }
 
   std::span<const Touch> touches_of(OpId op, const Holder& holder) const {
-    const auto [first, end] = std::equal_range(
-        holder.of_chain.begin(), holder.of_chain.end(), Touch{op},
-        [&](const Touch& a, const Touch& b) { return ordering_.rank(a.op) < ordering_.rank(b.op); });
+    const auto [first, end] = std::equal_range(holder.of_chain.begin(), holder.of_chain.end(),
+                                               Touch{op}, [&](const Touch& a, const Touch& b) {
+                                                 return ordering_.rank(a.op) < ordering_.rank(b.op);
+                                               });
     return {first, end};
   }
 
@@ -202,7 +203,8 @@ class OverlapRules {
     if (earlier.is_piece() || claimant.is_piece()) {
       // Of two that begin at one op, either may be the input.
       if (hands_over(earlier, claimant) || hands_over(claimant, earlier)) return true;
-      if (!reported_.emplace(earlier.of_chain.data(), claimant.of_chain.data()).second) return false;
+      if (!reported_.emplace(earlier.of_chain.data(), claimant.of_chain.data()).second)
+        return false;
     }
 
     const OpId op = earlier.touches.back().op;

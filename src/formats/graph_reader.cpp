@@ -11,9 +11,9 @@ namespace {
 constexpr std::string_view graph_keys[] = {"arenaplan_graph", "methods"};
 constexpr std::string_view method_keys[] = {"name", "tensors", "ops"};
 constexpr std::string_view tensor_keys[] = {
-    "name",        "bytes",  "shape",        "dtype",       "alignment",
-    "device",      "role",   "overwritable", "external",    "view_of",
-    "view_offset", "reuses", "part_of",      "part_offset", "offset", "piecewise"};
+    "name",    "bytes",        "shape",    "dtype",    "alignment",   "device",
+    "role",    "overwritable", "external", "view_of",  "view_offset", "reuses",
+    "part_of", "part_offset",  "offset",   "piecewise"};
 constexpr std::string_view op_keys[] = {
     "name",  "stream",        "inputs",        "implicit_inputs",   "outputs",       "mutates",
     "after", "may_overwrite", "scratch_bytes", "scratch_alignment", "scratch_device"};

@@ -18,11 +18,11 @@ TEST(PiecewiseOwners, PartsMayLieOnConsumedViewsOnlyWithTheFlag) {
 TEST(PiecewiseOwners, OneByteTooHighIsRefusedOnceWithTheBandsAndOpsThatMeet) {
   MethodBuilder m = banded_copy(true);
   m.method.tensors[m.id("x")].alignment = 1;
-  EXPECT_TRUE(refused(judge_at(m, {{"x", 255}, {"y", 0}}), Kind::overlap,
-                      {"'x' (cpu arena, bytes 255..511) can be overwritten by 'y' (bytes 0..256)",
-                       "read by    store0 on stream default, through x0 → x",
-                       "written by store0 on stream default, through y0 → y",
-                       "store0 needs both at once"}));
+  EXPECT_TRUE(refused(
+      judge_at(m, {{"x", 255}, {"y", 0}}), Kind::overlap,
+      {"'x' (cpu arena, bytes 255..511) can be overwritten by 'y' (bytes 0..256)",
+       "read by    store0 on stream default, through x0 → x",
+       "written by store0 on stream default, through y0 → y", "store0 needs both at once"}));
 }
 
 TEST(PiecewiseOwners, ThePlansOrderDecidesWhichBytesAreDead) {

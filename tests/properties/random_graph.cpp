@@ -61,7 +61,8 @@ class MethodMaker {
   TensorId add_alias(Alias::Kind kind, TensorId base) {
     const Bytes room = method_.tensors[base].bytes;
     TensorSpec spec = random_spec(dice_, Role::temporary);
-    spec.bytes = dice_.percent(piecewise_ ? 10 : 50) ? room : dice_.between(std::min<Bytes>(room, 1), room);
+    spec.bytes =
+        dice_.percent(piecewise_ ? 10 : 50) ? room : dice_.between(std::min<Bytes>(room, 1), room);
     spec.alias = {kind, base, kind == Alias::Kind::reuse ? 0 : dice_.between(0, room - spec.bytes)};
     return add(spec);
   }
