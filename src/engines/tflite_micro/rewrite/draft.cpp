@@ -30,9 +30,10 @@ Draft::Draft(const Model& source) {
 TensorId Draft::add_tensor(TensorId like, std::vector<std::int32_t> shape, std::string name,
                            std::string data) {
   const ModelTensor& pattern = model.tensors[like];
+  const Storage storage = data.empty() ? Storage::head : Storage::constant;
   return append({.name = std::move(name),
                  .type = pattern.type,
-                 .storage = data.empty() ? Storage::head : Storage::constant,
+                 .storage = storage,
                  .shape = std::move(shape),
                  .element_bytes = pattern.element_bytes,
                  .quantization = pattern.quantization},
