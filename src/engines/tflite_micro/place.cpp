@@ -1,6 +1,7 @@
 #include "engines/tflite_micro/place.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <tuple>
 #include <utility>
 
@@ -131,6 +132,8 @@ class Search {
       ARENAPLAN_TRY(attempt({!options_.keep_order, sharings.back(), room}, start, best));
     }
 
+    ARENAPLAN_TRY(serve_both_libraries(first_attempt, best));
+
     const bool order_matters = attempts_[first_attempt].order != start;
     for (const Recipe& recipe : plainer_recipes(sharings, order_matters)) {
       if (must_stop(best) || must_stop(plainest)) break;
@@ -140,6 +143,30 @@ class Search {
       ARENAPLAN_TRY(attempt(recipe, start, plainest));
     }
     return rank(best) < rank(plainest) ? best : plainest;
+  }
+
+  /// A plan for the reference kernels may leave CMSIS-NN no gap, and one for CMSIS-NN may put its
+  /// gap low and tensors high. This asks for the least reference head with the gaps on top.
+  Result<void> serve_both_libraries(std::size_t first_attempt, Candidate& best) {
+    if (attempts_.back().recipe.room == own_) return {};
+    const auto is_for_reference = [](const Attempt& tried) {
+      return tried.recipe.room == Kernels::reference;
+    };
+    const Attempt tight = *std::find_if(attempts_.begin() + static_cast<std::ptrdiff_t>(first_attempt),
+                                        attempts_.end(), is_for_reference);
+    const Bytes reference = align_up(tight.bytes, arena_alignment);
+    const Bytes least = own_ == Kernels::cmsis_nn ? lower_bound(own_) : stock_cmsis_nn_head_;
+    for (const Bytes cmsis_nn : std::set{least, std::max(least, stock_cmsis_nn_head_)}) {
+      const Heads aim = {reference, align_up(cmsis_nn, arena_alignment)};
+      if (must_stop(best) || (best.reference_head <= reference && best.cmsis_nn_head <= aim.cmsis_nn)) {
+        break;
+      }
+      // Its bound holds only for this aim, so it is not among the attempts.
+      Attempt aimed{{.sharing = tight.recipe.sharing, .joined_scratch = true, .aim = aim}, tight.order};
+      ARENAPLAN_ASSIGN(Candidate found, carry_out(aimed, budget_.trial(0.5)));
+      offer(best, std::move(found));
+    }
+    return {};
   }
 
   /// Plainest first, leaving out those that pose the same graph as a plainer one.
@@ -194,7 +221,8 @@ class Search {
     Graph graph = trials_.pose(tried.recipe);
     permute_ops(graph.methods[0], tried.start);
     // A plan that merely fits with another library's scratch need not fit with the target's.
-    const Capacity capacity = tried.recipe.room == own_ ? options_.capacity : Capacity{};
+    Capacity capacity = tried.recipe.room == own_ ? options_.capacity : Capacity{};
+    if (tried.recipe.aim) capacity = {.each = tried.recipe.aim->reference};
     ARENAPLAN_ASSIGN(const Planned planned,
                      plan(graph, {!tried.recipe.reorder, capacity, std::move(effort)}));
 

@@ -1,7 +1,9 @@
 #include "engines/tflite_micro/scratch.h"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -203,24 +205,41 @@ Sizes cmsis_fully_connected(Operands& operands, int bits) {
   return {ByPath{.helium = is_constant ? 0 : 4 * results}.on(bits)};
 }
 
-/// The strides are not read from the file, so this takes them from the shapes.
-Sizes cmsis_transposed_convolution(Operands& operands, int bits) {
-  if (operands.input(2).type != ElementType::int8) return transposed_convolution(operands);
-  const std::vector<std::int32_t>& output = operands.output().shape;
-  const auto stride = [&](std::size_t axis) {
-    const Bytes inputs = std::max<Bytes>(operands.extent(2, axis), 1);
-    const Bytes outputs = axis < output.size() ? output[axis] : 0;
-    const Bytes valid = (outputs - operands.extent(1, axis)) / std::max<Bytes>(inputs - 1, 1);
-    return std::max<Bytes>(outputs % inputs == 0 ? outputs / inputs : valid, 1);
-  };
+Sizes transposed_with_strides(Operands& operands, Bytes down, Bytes across, int bits) {
   const Bytes channels = operands.extent(2, 3);
-  if (stride(1) <= 2 && stride(2) <= 2 && channels > 16) {
+  if (down <= 2 && across <= 2 && channels > 16) {
     const Bytes window = product({operands.extent(1, 1), operands.extent(1, 2), channels});
     return {gathered_windows(window).on(bits), operands.input(1).elements};
   }
   const Bytes width =
-      product({operands.extent(2, 2) - 1, stride(2)}) + std::max(operands.extent(1, 2), stride(1));
-  return {product({width, operands.extent(1, 0), std::max(operands.extent(1, 1), stride(1)), 4})};
+      product({operands.extent(2, 2) - 1, across}) + std::max(operands.extent(1, 2), down);
+  return {product({width, operands.extent(1, 0), std::max(operands.extent(1, 1), down), 4})};
+}
+
+/// The strides follow from the shapes. Where those suit SAME and VALID alike, the larger counts.
+Sizes cmsis_transposed_convolution(Operands& operands, int bits) {
+  const std::vector<std::int32_t>& output = operands.output().shape;
+  const ModelTensor& input = operands.input(2);
+  if (input.type != ElementType::int8 || input.elements == 0 || output.size() != 4) {
+    return transposed_convolution(operands);
+  }
+  std::array<Bytes, 2> same{};
+  std::array<Bytes, 2> valid{};
+  bool suits_same = true;
+  bool suits_valid = true;
+  for (const std::size_t axis : {0, 1}) {
+    const Bytes inputs = std::max<Bytes>(operands.extent(2, 1 + axis), 1);
+    const Bytes spread = output[1 + axis] - operands.extent(1, 1 + axis);
+    same[axis] = (output[1 + axis] + inputs - 1) / inputs;
+    valid[axis] = std::max<Bytes>(spread / std::max<Bytes>(inputs - 1, 1), 1);
+    suits_same = suits_same && same[axis] * inputs == output[1 + axis];
+    suits_valid = suits_valid && valid[axis] * (inputs - 1) == spread;
+  }
+  Sizes if_same = transposed_with_strides(operands, same[0], same[1], bits);
+  Sizes if_valid = transposed_with_strides(operands, valid[0], valid[1], bits);
+  if (suits_same != suits_valid) return suits_same ? if_same : if_valid;
+  const auto total = [](const Sizes& sizes) { return std::reduce(sizes.begin(), sizes.end()); };
+  return total(if_same) < total(if_valid) ? if_valid : if_same;
 }
 
 /// Empty where the library runs the reference kernel.

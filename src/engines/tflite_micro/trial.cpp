@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/text.h"
 #include "core/try.h"
 #include "engines/tflite_micro/aliases.h"
 #include "engines/tflite_micro/graph.h"
@@ -30,13 +31,30 @@ std::set<TensorId> inputs_of(const Program& program) {
   return {program.model.subgraphs[0].inputs.begin(), program.model.subgraphs[0].inputs.end()};
 }
 
-/// The most that any one step asks for.
-Bytes most_scratch(const Program& program) {
-  std::vector<Bytes> by_step(program.schedule.steps.size() + 1);
+std::vector<Bytes> scratch_by_step(const Program& program) {
+  std::vector<Bytes> bytes(program.schedule.steps.size());
   for (const Scratch& scratch : program.schedule.scratch) {
-    by_step[scratch.step] += align_up(scratch.bytes, arena_alignment);
+    bytes[scratch.step] += align_up(scratch.bytes, arena_alignment);
   }
-  return std::ranges::max(by_step);
+  return bytes;
+}
+
+Bytes most_scratch(const Program& program) {
+  return program.schedule.scratch.empty() ? 0 : std::ranges::max(scratch_by_step(program));
+}
+
+void reserve_top(Method& method, const Program& cmsis_nn, Heads aim) {
+  const std::vector<Bytes> scratch = scratch_by_step(cmsis_nn);
+  for (OpId step = 0; step < scratch.size(); ++step) {
+    const Bytes floor = std::max<Bytes>(aim.cmsis_nn - scratch[step], 0) & -arena_alignment;
+    if (scratch[step] == 0 || floor >= aim.reference) continue;
+    method.ops[step].outputs.push_back(method.tensors.size());
+    // No name from a file has a line break.
+    method.tensors.push_back({.name = text("room\n{}", step),
+                              .bytes = aim.reference - floor,
+                              .alignment = arena_alignment,
+                              .pinned_offset = floor});
+  }
 }
 
 /// The runtime takes an input for dead after its last reader, and would put scratch on it. Scratch
@@ -86,6 +104,7 @@ Graph Trials::pose(const Recipe& recipe) const {
   const Program& room = with_scratch_of(recipe.room);
   Graph graph = to_graph(room);
   if (recipe.joined_scratch || program_->target.preserve_inputs) join_scratch(room, graph);
+  if (recipe.aim) reserve_top(graph.methods[0], with_scratch_of(Kernels::cmsis_nn), *recipe.aim);
   if (recipe.sharing == Sharing::none) return graph;
 
   allow_overlaps(graph, *program_);

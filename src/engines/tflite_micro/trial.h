@@ -18,6 +18,12 @@ enum class Sharing : std::uint8_t {
   pieces,  ///< Smaller views and parts too.
 };
 
+/// A head for each library, to be reached by one plan.
+struct Heads {
+  Bytes reference = 0;
+  Bytes cmsis_nn = 0;
+};
+
 struct Recipe {
   bool reorder = false;
   Sharing sharing = Sharing::none;
@@ -25,6 +31,8 @@ struct Recipe {
   /// Reserves each operator's scratch in one piece. The runtime ignores where we put scratch, and
   /// is sure to find room for all of it only then.
   bool joined_scratch = false;
+  /// Keeps free what CMSIS-NN's scratch needs of the reference head, if it lies at the very top.
+  std::optional<Heads> aim;
 };
 
 struct Candidate {
