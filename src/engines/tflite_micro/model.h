@@ -72,7 +72,7 @@ struct ModelTensor {
   Quantization quantization;
   /// Of a constant of int32 or int64 with at most max_kept_values elements.
   std::vector<std::int64_t> values;
-  bool is_zero = false;  ///< A constant of one element that is its zero point, or +0.0.
+  bool is_zero = false;    ///< A constant of one element that is its zero point, or +0.0.
   bool is_finite = false;  ///< A float constant of rank 4, known to hold no infinity and no NaN.
 
   Bytes bytes() const { return elements * element_bytes; }

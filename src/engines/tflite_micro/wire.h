@@ -29,6 +29,7 @@ enum OptionsType : std::uint8_t {
   pad_options = 22,
   gather_options = 23,
   slice_options = 32,
+  sized_slice_options = 48,
   if_options = 92,
   while_options = 93,
   depth_to_space_options = 94,

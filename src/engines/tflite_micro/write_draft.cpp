@@ -52,7 +52,8 @@ class TensorWriter {
     const Draft::NewTensor& added = draft_.added[id - draft_.first_new()];
     const std::string data = added.like ? added.data : encode_words(tensor.values);
     if (tensor.storage == Storage::constant && std::ssize(data) != tensor.bytes()) {
-      return invalid("it has {} bytes of data, and its shape needs {}", data.size(), tensor.bytes());
+      return invalid("it has {} bytes of data, and its shape needs {}", data.size(),
+                     tensor.bytes());
     }
     const std::uint32_t buffer = data.empty() ? front_.empty_buffer() : front_.add_buffer(data);
     if (!added.like) {

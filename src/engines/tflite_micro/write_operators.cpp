@@ -16,6 +16,7 @@ Pair narrow(const std::array<Bytes, 2>& pair) {
 /// versions, but other tools that load the model do not.
 std::int32_t version_for(Opcode code, const ModelTensor& input) {
   if (code != Opcode::concatenation && input.shape.size() > 4) return 4;
+  if (code == Opcode::slice && input.type == ElementType::int16) return 4;
   if (code != Opcode::strided_slice && input.type == ElementType::int16) return 3;
   return input.type == ElementType::int8 ? 2 : 1;
 }
@@ -63,12 +64,12 @@ Result<Link<wire::Operator>> OperatorWriter::write_changed(const Operator& op, s
   }
   const auto inputs = operands(op.inputs);
   const auto outputs = operands(op.outputs);
-  return wire::CreateOperator(
-      front_.builder(), kind, inputs, outputs, source.options_type(), options,
-      front_.old(source.custom_options()), source.custom_format(),
-      front_.old(source.mutating_inputs()), front_.old(source.intermediates()),
-      source.outside_options_offset(), source.outside_options_size(), source.more_options_type(),
-      front_.old(source.more_options()), source.debug_index());
+  return wire::CreateOperator(front_.builder(), kind, inputs, outputs, source.options_type(),
+                              options, front_.old(source.custom_options()), source.custom_format(),
+                              front_.old(source.mutating_inputs()),
+                              front_.old(source.intermediates()), source.outside_options_offset(),
+                              source.outside_options_size(), source.more_options_type(),
+                              front_.old(source.more_options()), source.debug_index());
 }
 
 Result<OperatorWriter::Options> OperatorWriter::options_with(const wire::Operator& source,
@@ -105,6 +106,7 @@ Result<OperatorWriter::Options> OperatorWriter::options_with(const wire::Operato
 Result<Link<wire::Operator>> OperatorWriter::write_new(const Operator& op) {
   const std::map<Opcode, OptionsType> types = {{Opcode::concatenation, concatenation_options},
                                                {Opcode::pad, pad_options},
+                                               {Opcode::slice, sized_slice_options},
                                                {Opcode::strided_slice, slice_options}};
   const auto type = types.find(op.code);
   if (type == types.end() || op.inputs.empty() || op.inputs[0] == absent) {

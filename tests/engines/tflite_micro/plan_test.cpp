@@ -163,6 +163,7 @@ TEST(PlanModel, PlanningAgainChangesNothing) {
 
 TEST(PlanModel, AWastefulOrUnsafePlanIsReplacedInPlace) {
   ModelSketch sketch = badly_packed();
+  sketch.metadata = {{"arenaplan.target", std::string(16, 0)}};
   for (const std::int32_t stride : {0, 1024}) {
     sketch.offsets = {0, stride, 2 * stride, 3 * stride};
     const std::string file = build(sketch);

@@ -15,8 +15,8 @@
 namespace arenaplan::tflite_micro {
 
 /// The file's tensors keep their ids, and new ones follow them. An operator with an `origin` keeps
-/// all that the file says of it but its tensors and its `window`. One without is a STRIDED_SLICE
-/// with no masks, a CONCATENATION along `axis`, or a PAD.
+/// all that the file says of it but its tensors and its `window`. One without is a SLICE, a
+/// STRIDED_SLICE with no masks, a CONCATENATION along `axis`, or a PAD.
 struct Draft {
   struct NewTensor {
     /// The file's tensor whose type and quantisation it has. Without one, it holds its `values`.
