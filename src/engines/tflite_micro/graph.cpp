@@ -198,9 +198,8 @@ Result<Verdict<CheckedPlan>> prove(const Program& program, const Plan& plan) {
     other.target.kernels = kernels;
     ARENAPLAN_ASSIGN(Graph freer, graph_under(other, plan));
     if (!require_safe(check(std::move(freer), plan))) continue;
-    verdict.violations[0].message +=
-        text("\n  the plan is safe with --kernels {}, but not with {}", to_string(kernels),
-             to_string(program.target.kernels));
+    verdict.violations[0].message += text("\n  the plan is safe with --kernels {}, but not with {}",
+                                          to_string(kernels), to_string(program.target.kernels));
     break;
   }
   return verdict;

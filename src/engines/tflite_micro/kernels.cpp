@@ -11,7 +11,8 @@ constexpr std::string_view ethos_u = "ethos-u";
 /// Old converters gave these outputs no shape, and the kernel fills them all the same.
 bool overruns_its_outputs(const Model& model, const Operator& op) {
   const Bytes slots =
-      std::min(op.options.max_detections * std::max<Bytes>(op.options.classes_per_detection, 1), max_arena_bytes);
+      std::min(op.options.max_detections * std::max<Bytes>(op.options.classes_per_detection, 1),
+               max_arena_bytes);
   const std::vector<Bytes> written = {16 * slots, 4 * slots, 4 * slots, 4};
   for (std::size_t place = 0; place < std::min(written.size(), op.outputs.size()); ++place) {
     const Bytes room = align_up(model.tensors[op.outputs[place]].bytes(), arena_alignment);

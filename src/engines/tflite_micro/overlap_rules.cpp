@@ -19,7 +19,7 @@ struct Site {
 };
 
 struct Permit {
-  Bytes shift = 0;  ///< The input starts at least this far above the output,
+  Bytes shift = 0;                    ///< The input starts at least this far above the output,
   bool is_only_same_address = false;  ///< or there and nowhere else.
 };
 
@@ -194,8 +194,9 @@ std::vector<MayOverwrite> allowed_overlaps(const Model& model, const Operator& o
     if (std::ranges::count(op.inputs, id) > 1) continue;
     const std::optional<Permit> permit = row->rule({model, op, model.tensors[id], output});
     if (!permit || permit->shift >= output.bytes()) continue;
-    overlaps.push_back({id, op.outputs[0],
-                        permit->is_only_same_address ? std::nullopt : std::optional(permit->shift)});
+    overlaps.push_back(
+        {id, op.outputs[0],
+         permit->is_only_same_address ? std::nullopt : std::optional(permit->shift)});
   }
   return overlaps;
 }

@@ -18,7 +18,7 @@ struct Attempt {
   std::vector<OpId> start;
   std::vector<OpId> order;  ///< What the planner made of `start`; the bound is for this order.
   Bytes lower_bound = 0;
-  Bytes bytes = 0;  ///< By the planner's own count.
+  Bytes bytes = 0;             ///< By the planner's own count.
   bool was_cut_short = false;  ///< With more time it may find another order, and another bound.
   bool is_settled = false;     ///< More time would not lower the planner's result.
 };
@@ -78,9 +78,10 @@ class Search {
   /// since their scratch is least and a plan that is tight for them wastes nothing on any path.
   auto rank(const Candidate& candidate) const {
     const bool only_growth_counts = program_.target.kernels == Kernels::any;
-    return std::tuple(!fits(candidate), candidate.layout.head_bytes > stock_.layout.head_bytes,
-                      candidate.reference_head,
-                      std::max(candidate.cmsis_nn_head, only_growth_counts ? stock_cmsis_nn_head_ : 0));
+    return std::tuple(
+        !fits(candidate), candidate.layout.head_bytes > stock_.layout.head_bytes,
+        candidate.reference_head,
+        std::max(candidate.cmsis_nn_head, only_growth_counts ? stock_cmsis_nn_head_ : 0));
   }
 
   void offer(Candidate& best, Candidate candidate) const {
@@ -122,7 +123,8 @@ class Search {
   Result<Candidate> search_from(const std::vector<OpId>& start) {
     // The stock planner's own addresses, so that no result is worse than having no plan.
     Candidate plainest = trials_.stock_placement(start, own_);
-    for (const Kernels room : trials_.rooms()) offer(plainest, trials_.stock_placement(start, room));
+    for (const Kernels room : trials_.rooms())
+      offer(plainest, trials_.stock_placement(start, room));
 
     const std::vector<Sharing> sharings = distinct_sharings();
     Candidate best = plainest;
@@ -152,17 +154,20 @@ class Search {
     const auto is_for_reference = [](const Attempt& tried) {
       return tried.recipe.room == Kernels::reference;
     };
-    const Attempt tight = *std::find_if(attempts_.begin() + static_cast<std::ptrdiff_t>(first_attempt),
-                                        attempts_.end(), is_for_reference);
+    const Attempt tight =
+        *std::find_if(attempts_.begin() + static_cast<std::ptrdiff_t>(first_attempt),
+                      attempts_.end(), is_for_reference);
     const Bytes reference = align_up(tight.bytes, arena_alignment);
     const Bytes least = own_ == Kernels::cmsis_nn ? lower_bound(own_) : stock_cmsis_nn_head_;
     for (const Bytes cmsis_nn : std::set{least, std::max(least, stock_cmsis_nn_head_)}) {
       const Heads aim = {reference, align_up(cmsis_nn, arena_alignment)};
-      if (must_stop(best) || (best.reference_head <= reference && best.cmsis_nn_head <= aim.cmsis_nn)) {
+      if (must_stop(best) ||
+          (best.reference_head <= reference && best.cmsis_nn_head <= aim.cmsis_nn)) {
         break;
       }
       // Its bound holds only for this aim, so it is not among the attempts.
-      Attempt aimed{{.sharing = tight.recipe.sharing, .joined_scratch = true, .aim = aim}, tight.order};
+      Attempt aimed{{.sharing = tight.recipe.sharing, .joined_scratch = true, .aim = aim},
+                    tight.order};
       ARENAPLAN_ASSIGN(Candidate found, carry_out(aimed, budget_.trial(0.5)));
       offer(best, std::move(found));
     }
@@ -209,12 +214,14 @@ class Search {
     Attempt& tried = attempts_.emplace_back(Attempt{recipe, start});
     ARENAPLAN_ASSIGN(Candidate found, carry_out(tried, trial));
     tried.was_cut_short = trial.should_stop && trial.should_stop();
-    const bool scratch_strayed = found.head_on(recipe.room) > align_up(tried.bytes, arena_alignment);
+    const bool scratch_strayed =
+        found.head_on(recipe.room) > align_up(tried.bytes, arena_alignment);
     offer(best, std::move(found));
     if (!scratch_strayed || recipe.joined_scratch || must_stop(best)) return {};
     Recipe joined = recipe;
     joined.joined_scratch = true;
-    return trials_.pose(joined) == trials_.pose(recipe) ? Result<void>{} : attempt(joined, start, best);
+    return trials_.pose(joined) == trials_.pose(recipe) ? Result<void>{}
+                                                        : attempt(joined, start, best);
   }
 
   Result<Candidate> carry_out(Attempt& tried, Effort effort) const {

@@ -56,7 +56,7 @@ class Walker {
     for (std::size_t index = 0; index < requests.size(); ++index) {
       step.writes.push_back(model_.tensors.size() + schedule_.scratch.size());
       schedule_.scratch.push_back({text("{}/scratch_{}", op.name, index), requests[index],
- scratch_alignment(model_, op, target_.kernels),
+                                   scratch_alignment(model_, op, target_.kernels),
                                    static_cast<OpId>(schedule_.steps.size())});
     }
     schedule_.steps.push_back(std::move(step));

@@ -16,6 +16,9 @@ namespace {
 
 using Sizes = std::vector<Bytes>;
 
+/// On every target: the few bytes too many keep one head for the reference kernels.
+constexpr Bytes pointer_bytes = 8;
+
 /// Stops growing once it is too large for any arena.
 Bytes product(std::initializer_list<Bytes> factors) {
   Bytes result = 1;
@@ -114,7 +117,7 @@ Sizes detection(Operands& operands, const OperatorOptions& options) {
           words_per_box(std::min(boxes, kept))};
 }
 
-Sizes reference_scratch(Operands& operands, const Operator& op, Bytes pointer_bytes) {
+Sizes reference_scratch(Operands& operands, const Operator& op) {
   switch (op.code) {
     case Opcode::add_n:
       return {pointer_bytes * std::ssize(op.inputs)};
@@ -187,7 +190,8 @@ ByPath cmsis_depthwise(const Sweep& sweep, const ModelTensor& filter) {
           product({4, helium_channel_block, window.size[0], window.size[1]})};
 }
 
-/// As the runtime builds it by default, for speed, which keeps sums of constant weights in the tail.
+/// As the runtime builds it by default, for speed, which keeps sums of constant weights in the
+/// tail.
 Sizes cmsis_fully_connected(Operands& operands, int bits) {
   const ModelTensor& filter = operands.input(1);
   const ModelTensor& output = operands.output();
@@ -200,8 +204,9 @@ Sizes cmsis_fully_connected(Operands& operands, int bits) {
   if (output.shape.size() > 2 && depth % 4 == 0) {
     return {filter.quantization.channels > 1 ? 0 : 8 * results, ByPath{.dsp = 4 * depth}.on(bits)};
   }
-  const bool is_constant = filter.storage == Storage::constant &&
-                           (!operands.has_input(2) || operands.input(2).storage == Storage::constant);
+  const bool is_constant =
+      filter.storage == Storage::constant &&
+      (!operands.has_input(2) || operands.input(2).storage == Storage::constant);
   return {ByPath{.helium = is_constant ? 0 : 4 * results}.on(bits)};
 }
 
@@ -281,7 +286,7 @@ Result<Sizes> scratch_requests(const Model& model, const Operator& op, const Tar
   Operands operands(model, op);
   std::optional<Sizes> own;
   if (target.kernels == Kernels::cmsis_nn) own = cmsis_scratch(model, op, operands, target.bits);
-  Sizes sizes = own ? *std::move(own) : reference_scratch(operands, op, target.bits / 8);
+  Sizes sizes = own ? *std::move(own) : reference_scratch(operands, op);
   if (!operands.missing().empty()) return invalid("it has no {}", operands.missing());
   for (const Bytes size : sizes) {
     if (size > max_arena_bytes) {

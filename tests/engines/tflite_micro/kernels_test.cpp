@@ -28,15 +28,18 @@ TensorSketch integers(const std::vector<std::int32_t>& values) {
 /// Tensor 1 is [begin, end) of tensor 0, which is 4 × `width`.
 ModelSketch sliced(int width, const std::vector<std::int32_t>& begin,
                    const std::vector<std::int32_t>& end, std::vector<std::int32_t> shape) {
-  return {{{.tensors = {{{4, width}}, {std::move(shape)}, integers(begin), integers(end), integers({1, 1})},
-            .inputs = {0},
-            .outputs = {1},
-            .operators = {{opcode::strided_slice, {0, 2, 3, 4}, {1}}}}}};
+  return {
+      {{.tensors =
+            {{{4, width}}, {std::move(shape)}, integers(begin), integers(end), integers({1, 1})},
+        .inputs = {0},
+        .outputs = {1},
+        .operators = {{opcode::strided_slice, {0, 2, 3, 4}, {1}}}}}};
 }
 
 /// Tensor 5 joins tensor 3, which joins inputs 0 and 1, with input 2, reshaped as tensor 4.
 ModelSketch joined(int width) {
-  return {{{.tensors = {{{1, width}}, {{1, width}}, {{width}}, {{2, width}}, {{1, width}}, {{3, width}}},
+  return {{{.tensors =
+                {{{1, width}}, {{1, width}}, {{width}}, {{2, width}}, {{1, width}}, {{3, width}}},
             .inputs = {0, 1, 2},
             .outputs = {5},
             .operators = {{opcode::concatenation, {0, 1}, {3}},

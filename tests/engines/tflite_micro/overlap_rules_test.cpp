@@ -57,7 +57,8 @@ class Replay {
       for (Bytes first = 0; first < pixels; first += pixel_block) {
         const Bytes written_before = written;
         const Bytes end = std::min(first + pixel_block, pixels);
-        for (Bytes channel = pass; channel < std::min<Bytes>(pass + channel_block, out_[3]); ++channel) {
+        for (Bytes channel = pass; channel < std::min<Bytes>(pass + channel_block, out_[3]);
+             ++channel) {
           for (Bytes pixel = first; pixel < end; ++pixel) {
             shift = std::max(shift, (gathered ? written_before : written) - lowest(pixel, channel));
           }
@@ -71,7 +72,8 @@ class Replay {
  private:
   Bytes lowest(Bytes pixel, Bytes channel) const {
     const Bytes batch = pixel / out_[2] / out_[1];
-    const Bytes top = pixel / out_[2] % out_[1] * window_.stride[0] - window_.padding_before(0, in_[1]);
+    const Bytes top =
+        pixel / out_[2] % out_[1] * window_.stride[0] - window_.padding_before(0, in_[1]);
     const Bytes left = pixel % out_[2] * window_.stride[1] - window_.padding_before(1, in_[2]);
     const Bytes group = channel / (out_[3] / (in_[3] / reads_));
     for (Bytes y = top; y < top + window_.reach(0); y += window_.dilation[0]) {
@@ -147,7 +149,8 @@ Bytes replay_cmsis_nn(const Layer& layer) {
       window.stride[1] * in[3] % 4 == 0) {
     for (const Bytes block : {2, 3, 4}) shift = std::max(shift, replay.shift(block, out[3], false));
   }
-  for (const Bytes block : {2, 4}) shift = std::max(shift, replay.shift(block, out[3] / groups, true));
+  for (const Bytes block : {2, 4})
+    shift = std::max(shift, replay.shift(block, out[3] / groups, true));
   return shift;
 }
 
@@ -179,10 +182,11 @@ TEST(OverlapRules, AShiftForCmsisNnCoversEveryRoutineAndTheReferenceKernel) {
 TEST(OverlapRules, OnCmsisNnAPointwiseConvolutionOverlapsOnlyIfItIsDilatedOrFloat) {
   const Shape image = {1, 8, 8, 4};
   EXPECT_TRUE(convolution(Opcode::conv_2d, {}, image, 4).overlaps(Kernels::cmsis_nn).empty());
-  EXPECT_EQ(convolution(Opcode::conv_2d, {.dilation = {2, 2}}, image, 4).shift(Kernels::cmsis_nn), 3);
-  EXPECT_EQ(convolution(Opcode::conv_2d, {}, image, 4, 1, ElementType::float32)
-                .shift(Kernels::cmsis_nn),
-            12);
+  EXPECT_EQ(convolution(Opcode::conv_2d, {.dilation = {2, 2}}, image, 4).shift(Kernels::cmsis_nn),
+            3);
+  EXPECT_EQ(
+      convolution(Opcode::conv_2d, {}, image, 4, 1, ElementType::float32).shift(Kernels::cmsis_nn),
+      12);
 }
 
 TEST(OverlapRules, OnCmsisNnAWideDepthwiseConvolutionMayOnlyShareItsAddress) {

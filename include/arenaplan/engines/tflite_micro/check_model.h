@@ -45,6 +45,6 @@ Result<ModelVerdict> check_model(std::string_view file, const std::optional<Targ
 
 /// Proves a plan for read_graph(file, target), whatever plan the file holds.
 Result<ModelVerdict> check_model(std::string_view file, const Plan& plan,
- const std::optional<Target>& target = {});
+                                 const std::optional<Target>& target = {});
 
 }  // namespace arenaplan::tflite_micro
