@@ -119,7 +119,11 @@ Result<Outcome> check_tflite(const Input& input, const std::optional<Input>& pla
   if (plan_file) {
     ARENAPLAN_ASSIGN(Plan plan, read_plan(*plan_file, graph));
     ARENAPLAN_ASSIGN(auto verdict, plan_file->blame(prove(program, plan)));
-    layout = {{}, tflite_micro::offsets_of(plan), plan.arenas.empty() ? 0 : plan.arenas[0].bytes};
+    layout.head_bytes = plan.arenas.empty() ? 0 : plan.arenas[0].bytes;
+    if (verdict.checked) {
+      layout.order = plan.methods[0].order;
+      layout.offsets = tflite_micro::offsets_of(plan);
+    }
     outcome.take(std::move(verdict));
   } else {
     const tflite_micro::OfflinePlan offline = plan_in_file(program);

@@ -154,6 +154,35 @@ TEST_F(CApi, AModelIsPlannedSavedAndCheckedAgain) {
   std::remove(saved.c_str());
 }
 
+TEST_F(CApi, AModelIsPlannedForATargetAndItsCapacityIsTheTotal) {
+  const char* const model = ARENAPLAN_SOURCE_DIR "/examples/demo/shapes.tflite";
+  arenaplan_tflite_options tflite{.struct_size = sizeof tflite, .kernels = "reference"};
+  ASSERT_TRUE(ok(arenaplan_plan_tflite(model, nullptr, &tflite, plan.out())));
+  arenaplan_arena_info head{};
+  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &head)));
+  const int64_t total = arenaplan_plan_total_bytes(plan, 0);
+  EXPECT_GT(total, head.bytes);
+  EXPECT_EQ(arenaplan_plan_total_bytes(plan, 1), -1);
+
+  const std::string saved = ::testing::TempDir() + std::to_string(getpid()) + ".tflite";
+  ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
+  EXPECT_TRUE(ok(arenaplan_plan_check_tflite(saved.c_str(), nullptr, nullptr, plan.out())));
+  const arenaplan_tflite_options other{.struct_size = sizeof other, .kernels = "cmsis-nn"};
+  EXPECT_EQ(arenaplan_plan_check_tflite(saved.c_str(), nullptr, &other, plan.out()),
+            ARENAPLAN_UNSAFE);
+  std::remove(saved.c_str());
+
+  const arenaplan_plan_options tight{.capacity = total - 1};
+  EXPECT_TRUE(gives(arenaplan_plan_tflite(model, &tight, &tflite, plan.out()),
+                    ARENAPLAN_DOES_NOT_FIT, "with its tail"));
+  tflite.rewrite = 1;
+  ASSERT_TRUE(ok(arenaplan_plan_tflite(model, &tight, &tflite, plan.out())));
+  EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {"extra_macs"}));
+  tflite.struct_size = 0;
+  EXPECT_TRUE(gives(arenaplan_plan_tflite(model, nullptr, &tflite, plan.out()),
+                    ARENAPLAN_INVALID_ARGUMENT, "struct_size"));
+}
+
 TEST_F(CApi, OnlyASafePlanThatFitsGetsAHandle) {
   const std::string safe = plan_with_y_at(64);
   const std::string unsafe = plan_with_y_at(0);

@@ -31,6 +31,11 @@ def arena_bytes(folder):
     return int(run(folder / "firmware").split()[0])
 
 
+def total_bytes(prefix):
+    report = json.loads(run(prefix / "bin/arenaplan", "plan", MODEL, "--json"))
+    return report["arenas"][0]["total_bytes"]
+
+
 def test_the_page_quotes_the_example():
     assert Block.FIRMWARE.text in (EXAMPLE / "CMakeLists.txt").read_text()
 
@@ -41,7 +46,7 @@ def test_the_build_plans_once_and_again_when_the_model_changes(generator, prefix
     shutil.copy(MODEL, model)
     configure(EXAMPLE, folder, generator, CMAKE_PREFIX_PATH=prefix, MODEL=model)
     assert "Planning net" in build(folder)
-    assert arena_bytes(folder) == MODEL_BYTES
+    assert arena_bytes(folder) == total_bytes(prefix) > MODEL_BYTES
     assert checked_bytes(prefix / "bin/arenaplan", folder / "net.tflite") == MODEL_BYTES
     run(prefix / "bin/arenaplan", "check", folder / "net.tflite", folder / "net.json")
     assert "Planning net" not in build(folder)
@@ -55,9 +60,10 @@ def test_the_build_plans_once_and_again_when_the_model_changes(generator, prefix
 
 @each_generator
 def test_the_build_fails_for_as_long_as_the_model_does_not_fit(generator, prefix, tmp_path):
-    configure(EXAMPLE, tmp_path, generator, CMAKE_PREFIX_PATH=prefix, ARENA_CAPACITY=MODEL_BYTES)
+    total = total_bytes(prefix)
+    configure(EXAMPLE, tmp_path, generator, CMAKE_PREFIX_PATH=prefix, ARENA_CAPACITY=total)
     build(tmp_path)
-    configure(EXAMPLE, tmp_path, generator, ARENA_CAPACITY=MODEL_BYTES - 1)
+    configure(EXAMPLE, tmp_path, generator, ARENA_CAPACITY=total - 1)
     for _ in range(2):
         assert "does not fit" in build(tmp_path, fails=True)
 

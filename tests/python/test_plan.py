@@ -65,10 +65,13 @@ def test_a_plan_has_the_sizes_the_summary_and_the_files_of_the_command(
     plan = arenaplan.plan(path)
     plan.save(*(ours / name for name in names))
     keys = ["device", "bytes", "lower_bound", "baseline_bytes", "optimal"]
-    assert [{key: getattr(each, key) for key in keys} for each in plan.arenas] == expected["arenas"]
+    for arena, printed in zip(plan.arenas, expected["arenas"], strict=True):
+        assert [getattr(arena, key) for key in keys] == [printed[key] for key in keys]
+        assert arena.total_bytes == printed.get("total_bytes", arena.bytes)
     assert (plan.safe, plan.unproved, plan.notes) == (True, [], expected.get("notes", []))
     assert plan.reordered == expected.get("reordered", False)
-    assert f"{plan}\n" == cli("plan", path).stdout
+    lines = cli("plan", path).stdout.splitlines()
+    assert str(plan).splitlines() == [line for line in lines if not line.startswith("  hint:")]
     assert plan.to_json() == (theirs / "plan.json").read_text()
     for name in names:
         assert (ours / name).read_bytes() == (theirs / name).read_bytes()
@@ -119,12 +122,38 @@ def test_a_plan_that_does_not_fit_raises(table, capacity):
         ({"time_limit": -1}, "time_limit -1"),
         ({"time_limit": float("nan")}, "time_limit nan"),
         ({"threads": -1}, "threads -1"),
-        ({"kernels": "fast"}, "kernels 'fast'"),
+        ({"kernels": "fast"}, "'fast' is not a kernel library"),
+        ({"kernels": "cmsis-nn"}, "only a .tflite model has use for a kernel library"),
+        ({"rewrite": True}, "only a .tflite model has use for a rewrite"),
+        ({"max_extra_macs": 5}, "no rewrite is asked for"),
+        ({"target_bits": 16}, "32 or 64 bits, not 16"),
     ],
 )
 def test_a_wrong_option_is_named(table, options, words):
     with pytest.raises(arenaplan.Error, match=words):
         arenaplan.plan(table, **options)
+
+
+def test_a_model_is_planned_for_a_target_as_by_the_command(model, cli, tmp_path):
+    plan = arenaplan.plan(
+        model, kernels="cmsis-nn", target_bits=64, rewrite=True, max_extra_macs=20, embed_model=True
+    )
+    plan.save(tmp_path / "net.tflite", tmp_path / "net.h")
+    flags = ["--kernels=cmsis-nn", "--target-bits=64", "--rewrite", "--max-extra-macs=20"]
+    report = json.loads(cli("plan", model, "--json", *flags).stdout)
+    for key in ("bytes", "tail_bytes", "total_bytes", "baseline_total_bytes"):
+        assert getattr(plan.arenas[0], key) == report["arenas"][0][key]
+    assert {key: getattr(plan.rewrite, key) for key in report["rewrite"]} == report["rewrite"]
+    assert plan.estimated == report["estimated"]
+    assert "net_model[]" in (tmp_path / "net.h").read_text()
+
+    checked = arenaplan.check(tmp_path / "net.tflite")
+    assert checked.arenas[0].total_bytes == plan.arenas[0].total_bytes
+    with pytest.raises(arenaplan.Error) as refused:
+        arenaplan.check(tmp_path / "net.tflite", preserve_inputs=True)
+    assert refused.value.violations
+    with pytest.raises(arenaplan.Error, match="percentage of 0 or more"):
+        arenaplan.plan(model, rewrite=True, max_extra_macs=-1)
 
 
 def test_check_takes_a_plan_a_plan_file_or_the_plan_inside_a_model(graph, model, tmp_path):

@@ -120,7 +120,9 @@ class Arrays {
   bool keeps_sums() const { return is_cmsis_nn() && target_.bits == 32; }
 
   void add(Bytes bytes, Bytes count = 1) {
-    const Bytes each = align_up(std::min(bytes, max_arena_bytes), arena_alignment);
+    const Bytes size = std::min(bytes, max_arena_bytes);
+    const Bytes each = align_up(size, arena_alignment);
+    if (data_.arrays == 0 && count > 0) data_.arrays = size - each;
     data_.arrays += std::min(each * count, max_arena_bytes + 1);
   }
   /// A multiplier and a shift for each channel.
@@ -178,8 +180,8 @@ KernelData kernel_data(const Model& model, const Operator& op, const Target& tar
   const KernelRow* const row = kernel_row(op);
   if (row == nullptr) return {.is_exact = false};
   const Bytes options = row->options.on(target);
-  // Options are flags, or numbers, or for a handle pointers.
-  const Bytes alignment = op.code == Opcode::var_handle ? pointer_size.on(target) : 4;
+  // Options are flags or numbers, unless their size shows that they hold a pointer.
+  const Bytes alignment = row->options.narrow == row->options.wide ? 4 : pointer_size.on(target);
   KernelData data{
       .options = options,
       .options_alignment = options < 4 ? 1 : alignment,

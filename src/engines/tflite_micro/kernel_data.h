@@ -29,7 +29,7 @@ struct KernelData {
   Bytes options = 0;  ///< Parsed from the file, and packed with those of the other operators.
   Bytes options_alignment = 1;
   Bytes state = 0;   ///< Taken in one piece, before any kernel is prepared.
-  Bytes arrays = 0;  ///< Taken as it is prepared. A multiple of `arena_alignment`.
+  Bytes arrays = 0;  ///< Taken as it is prepared: the first, and the others with their padding.
   bool is_exact = true;
 };
 

@@ -71,6 +71,7 @@ class Choice {
 
     ARENAPLAN_ASSIGN(Placed best, place(program_, options_for_head()));
     if (program_.model.has_plan && old_proof_) prefer_old_plan(best);
+    ARENAPLAN_TRY(mind_the_padding(best));
     const Bytes total = arena_size(program_, best.layout).total;
     const bool keeps_input = may_keep_input() && baseline_.total <= total &&
                              baseline_.head + baseline_.tail <= sum_of(best.layout);
@@ -109,6 +110,18 @@ class Choice {
       head.capacity.each = *capacity() - tail_bytes(program_.model, program_.target);
     }
     return head;
+  }
+
+  /// A new order can add a little padding to the tail, which may undo a gain or a fit.
+  Result<void> mind_the_padding(Placed& best) const {
+    const Bytes total = arena_size(program_, best.layout).total;
+    const Bytes unpadded = arena_total(program_, best.layout.head_bytes);
+    const bool lost_fit = fits(unpadded) && !fits(total);
+    if (total <= unpadded || (!lost_fit && total <= baseline_.total)) return {};
+    const PlanOptions again = {options_.keep_order || !lost_fit, {}, budget_.share(0.5)};
+    ARENAPLAN_ASSIGN(Placed other, place(program_, again));
+    if (arena_size(program_, other.layout).total < total) best = std::move(other);
+    return {};
   }
 
   /// A file that comes back byte for byte must not name another target than the one asked for.

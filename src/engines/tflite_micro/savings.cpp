@@ -13,11 +13,11 @@ namespace {
 constexpr std::size_t max_steps = 1000;
 /// No estimate starts after this much time on the processor, which a busy machine does not change.
 constexpr std::clock_t last_start = CLOCKS_PER_SEC / 4;
+constexpr std::clock_t time_to_place = CLOCKS_PER_SEC / 10;
 
-/// The planner's first answer, with no search.
 std::optional<Bytes> quick_total(const Program& program) {
-  const Result<Placed> placed =
-      place(program, {.effort = {.threads = 1, .should_stop = [] { return true; }}});
+  const auto is_late = [end = std::clock() + time_to_place] { return std::clock() > end; };
+  const Result<Placed> placed = place(program, {.effort = {.threads = 1, .should_stop = is_late}});
   if (!placed) return std::nullopt;
   return arena_total(program, placed->layout.head_bytes);
 }

@@ -6,7 +6,7 @@
 
 #include "core/text.h"
 #include "engines/tflite_micro/kernel_data.h"
-#include "engines/tflite_micro/kernels.h"
+#include "engines/tflite_micro/kernel_table.h"
 #include "engines/tflite_micro/scratch.h"
 
 namespace arenaplan::tflite_micro {
@@ -46,15 +46,13 @@ struct Stack {
 class StartUp {
  public:
   /// `offsets` tells which variables are in the head, and may be empty.
-  StartUp(const Model& model, const Target& target,
+  StartUp(const Model& model, const Target& target, const std::vector<const Operator*>& operators,
           const std::vector<std::optional<Bytes>>& offsets = {})
       : model_(model), target_(target), pointer_(pointer_size.on(target)) {
-    for (const Subgraph& subgraph : model.subgraphs) {
-      for (const Operator& op : subgraph.operators) {
-        kernels_.emplace_back(&op, kernel_data(model, op, target));
-        if (op.code == Opcode::var_handle && !op.outputs.empty()) {
-          resources_[op.outputs[0]] = op.options.resource;
-        }
+    for (const Operator* const op : operators) {
+      kernels_.emplace_back(op, kernel_data(model, *op, target));
+      if (op->code == Opcode::var_handle && !op->outputs.empty()) {
+        resources_[op->outputs[0]] = op->options.resource;
       }
     }
     take_tables();
@@ -152,6 +150,29 @@ class StartUp {
   Bytes peak_ = 0;
 };
 
+std::vector<const Operator*> in_file_order(const Model& model) {
+  std::vector<const Operator*> operators;
+  for (const Subgraph& subgraph : model.subgraphs) {
+    for (const Operator& op : subgraph.operators) operators.push_back(&op);
+  }
+  return operators;
+}
+
+/// As a file with that order of steps lists them. The padding in the tail depends on it.
+std::vector<const Operator*> in_order(const Program& program, const std::vector<OpId>& order) {
+  std::vector<const Operator*> operators = in_file_order(program.model);
+  std::vector<std::size_t> next = {0};  // By subgraph.
+  for (const Subgraph& subgraph : program.model.subgraphs) {
+    next.push_back(next.back() + subgraph.operators.size());
+  }
+  for (const OpId step : order) {
+    if (const std::optional<OperatorPlace>& place = program.schedule.steps[step].place) {
+      operators[next[place->subgraph]++] = &program.operator_at(*place);
+    }
+  }
+  return operators;
+}
+
 std::string joined(const std::set<std::string>& names) {
   std::string all;
   for (const std::string& name : names) all += (all.empty() ? "" : ", ") + name;
@@ -162,22 +183,22 @@ std::string joined(const std::set<std::string>& names) {
 
 Bytes tail_of_operator(const Model& model, const Operator& op, const Target& target) {
   const KernelData data = kernel_data(model, op, target);
-  return node_size.on(target) + data.options + align_up(data.state, arena_alignment) + data.arrays +
+  return node_size.on(target) + data.options + align_up(data.state, arena_alignment) + align_up(data.arrays, arena_alignment) +
          pointer_size.on(target) * scratch_count(model, op, target);
 }
 
 Bytes tail_per_tensor(const Target& target) { return tensor_record_size.on(target); }
 
 Bytes tail_bytes(const Model& model, const Target& target) {
-  return StartUp(model, target).with_head(0).tail;
+  return StartUp(model, target, in_file_order(model)).with_head(0).tail;
 }
 
 Bytes arena_total(const Program& program, Bytes head_bytes) {
-  return StartUp(program.model, program.target).with_head(head_bytes).total;
+  return StartUp(program.model, program.target, in_file_order(program.model)).with_head(head_bytes).total;
 }
 
 ArenaSize arena_size(const Program& program, const Layout& layout) {
-  return StartUp(program.model, program.target, layout.offsets).with_head(layout.head_bytes);
+  return StartUp(program.model, program.target, in_order(program, layout.order), layout.offsets).with_head(layout.head_bytes);
 }
 
 std::vector<std::string> what_is_estimated(const Program& program) {
@@ -191,23 +212,21 @@ std::vector<std::string> what_is_estimated(const Program& program) {
     sentences.emplace_back("the tail, as the most that a 32-bit Arm build takes; the head is exact");
   }
 
-  std::set<std::string> without_scratch;
+  std::set<std::string> left_out;
   std::set<std::string> inexact;
-  for (const Subgraph& subgraph : program.model.subgraphs) {
-    for (const Operator& op : subgraph.operators) {
-      const bool has_known_scratch = scratch_is_known(op);
-      if (has_known_scratch && kernel_data(program.model, op, target).is_exact) continue;
-      (has_known_scratch ? inexact : without_scratch)
-          .insert(op.code == Opcode::custom ? quoted_name(op.custom_name) : opcode_name(op.code));
-    }
+  for (const Operator* const op : in_file_order(program.model)) {
+    const bool is_known = scratch_is_known(*op) && kernel_row(*op) != nullptr;
+    if (is_known && kernel_data(program.model, *op, target).is_exact) continue;
+    (is_known ? inexact : left_out)
+        .insert(op->code == Opcode::custom ? quoted_name(op->custom_name) : opcode_name(op->code));
   }
   if (!inexact.empty()) {
     sentences.push_back(text("what {} keeps in the tail", joined(inexact)));
   }
-  if (program.model.has_compressed_weights) without_scratch.insert("decompressing the weights");
-  if (!without_scratch.empty()) {
+  if (program.model.has_compressed_weights) left_out.insert("decompressing the weights");
+  if (!left_out.empty()) {
     sentences.push_back(text("the sizes leave out any scratch and data that {} asks for",
-                             joined(without_scratch)));
+                             joined(left_out)));
   }
   return sentences;
 }
