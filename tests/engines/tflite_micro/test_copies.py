@@ -94,4 +94,4 @@ def test_views_and_parts_change_no_output_and_save_bytes(cli, capfd, tmp_path, k
         assert after.outputs == before.outputs, seed
         assert json.loads(done.stdout)["arenas"][0]["bytes"] == after.head, seed
         saved += before.head - after.head
-    assert saved > 0
+    assert saved > 0 or flags, "only preserved inputs may cost what the copies save"
