@@ -64,7 +64,7 @@ def run_time_ratio(original: Path, rewritten: Path, seconds: float) -> float:
 
 def plan(source: Path, target: Path, *flags: str) -> tuple[dict[str, Any], float]:
     """The summary, and CPU seconds."""
-    process = measure([COMMAND, "plan", source, "-o", target, "--json", "--target-bits=64", *flags])
+    process = measure([COMMAND, "plan", source, "-o", target, "--json", *flags])
     if process.done.returncode != 0:
         raise SystemExit(f"{source.name}: {process.done.stderr}")
     return json.loads(process.done.stdout), process.cpu

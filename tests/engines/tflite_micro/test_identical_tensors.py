@@ -135,12 +135,12 @@ def test_an_input_can_be_read_after_a_run_only_if_it_is_preserved(trial, demo, f
 def shift_slice(model, op):
     """Moves a slice by one row, in whichever direction stays inside its input."""
     tensors = model.subgraphs[0].tensors
-    begin, end = (model.buffers[tensors[i].buffer].data.view(np.int32) for i in op.inputs[1:3])
-    step = np.array([0, -1 if begin[1] > 0 else 1, 0, 0], np.int32)
-    op.inputs = [op.inputs[0], len(tensors), len(tensors) + 1, op.inputs[3]]
-    for bound in (begin, end):
-        tensors.append(schema.TensorT([4], schema.TensorType.INT32, len(model.buffers)))
-        model.buffers.append(schema.BufferT(data=(bound + step).view(np.uint8)))
+    begin = model.buffers[tensors[op.inputs[1]].buffer].data.view(np.int32).copy()
+    begin[1] += -1 if begin[1] > 0 else 1
+    # Other slices may share the constant.
+    op.inputs = [op.inputs[0], len(tensors), op.inputs[2]]
+    tensors.append(schema.TensorT([4], schema.TensorType.INT32, len(model.buffers)))
+    model.buffers.append(schema.BufferT(data=begin.view(np.uint8)))
 
 
 def test_a_band_that_is_shifted_by_one_row_is_caught(trial, demo, tmp_path):
@@ -155,7 +155,7 @@ def test_a_band_that_is_shifted_by_one_row_is_caught(trial, demo, tmp_path):
     slices = [
         op
         for op in main.operators
-        if kind_of(rewritten, op) == "STRIDED_SLICE"
+        if kind_of(rewritten, op) == "SLICE"
         and main.tensors[op.outputs[0]].shape[1] < main.tensors[op.inputs[0]].shape[1]
     ]
     assert len(slices) >= 2

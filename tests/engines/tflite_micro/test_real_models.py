@@ -5,7 +5,7 @@ import json
 
 import flatbuffers
 import pytest
-from tflite_builder import PLAN_NAME, offline_offsets, pack, schema, unpack
+from tflite_builder import OUR_METADATA, offline_offsets, pack, schema, unpack
 from tflite_judge import plan_and_compare
 from tflite_probes import inner_differences
 
@@ -45,6 +45,8 @@ def test_a_model_that_says_too_little_passes_through_unproved(cli, data, tmp_pat
 def test_a_plan_that_only_some_kernels_allow_is_refused_and_can_be_replaced(cli, data, tmp_path):
     source, target = data / "tflite/unsafe_on_cmsis_nn.tflite", tmp_path / "out.tflite"
     assert json.loads(cli("check", source, "--json", status=1).stdout)["safe"] is False
+    cli("check", source, "--kernels", "cmsis-nn", status=1)
+    cli("check", source, "--kernels", "reference")
     cli("plan", source, "-o", target)
     cli("check", target)
 
@@ -73,13 +75,13 @@ def test_a_plan_that_corrupts_the_demo_on_the_runtime_is_refused(cli, demo, tmp_
     cli("check", target, status=1)
 
 
-def test_the_plan_is_the_only_thing_that_a_full_reader_sees_change(cli, data, tmp_path):
+def test_the_plan_and_its_target_are_all_that_a_full_reader_sees_change(cli, data, tmp_path):
     source, target = data / "tflite/mww_vad.tflite", tmp_path / "out.tflite"
     cli("plan", source, "-o", target, "--keep-order")
     model = unpack(target)
     assert model.signatureDefs
-    assert model.metadata.pop().name == PLAN_NAME
-    model.buffers.pop()
+    assert {entry.name for entry in model.metadata[-2:]} == OUR_METADATA
+    del model.metadata[-2:], model.buffers[-2:]
     assert pack(model) == pack(unpack(source))
 
 

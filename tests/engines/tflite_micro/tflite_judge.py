@@ -51,6 +51,7 @@ def run(path, capfd, invocations):
 
 def plan_and_compare(cli, capfd, source, target, *flags, invocations=6):
     """Plans `source`, holds the result against the runtime, and returns the reported arena."""
+    flags = ("--target-bits", 64, *flags)
     report = json.loads(cli("plan", source, "-o", target, "--json", *flags).stdout)
     [arena] = report["arenas"]
     before, after = run(source, capfd, invocations), run(target, capfd, invocations)

@@ -55,16 +55,26 @@ def inner_tensors(path, invocations):
     return [dict(zip(watched, outputs, strict=True)) for outputs in runs]
 
 
+def tensor_called(subgraph, stem):
+    """In a band's name, a long name is cut short, and a missing or repeated one has an index."""
+    if numbered := re.fullmatch(rb"(?:.*#|tensor_)(\d+)", stem, re.DOTALL):
+        return int(numbered[1])
+    start = stem.removesuffix("…".encode())
+    names = [
+        (tensor.name or b"")[: None if start == stem else len(start)] for tensor in subgraph.tensors
+    ]
+    return names.index(start)
+
+
 def counterparts(original, planned):
-    """Pairs each result of `planned` with a tensor of `original` and the rows that it stands for."""
+    """Pairs each result of `planned` with the tensor and rows of `original` that it holds."""
     before, after = original.subgraphs[0], planned.subgraphs[0]
-    named = {tensor.name: index for index, tensor in enumerate(before.tensors)}
     for op in after.operators:
         for index in [] if op.outputs is None else op.outputs:
             if index < len(before.tensors):
                 yield index, index, ...
-            elif (band := BAND.fullmatch(after.tensors[index].name or b"")) and band[1] in named:
-                yield index, named[band[1]], np.s_[:, int(band[2]) : int(band[3])]
+            elif band := BAND.fullmatch(after.tensors[index].name or b""):
+                yield index, tensor_called(before, band[1]), np.s_[:, int(band[2]) : int(band[3])]
 
 
 def differences(original, planned, expected, found):
@@ -80,12 +90,9 @@ def differences(original, planned, expected, found):
     operators = original.subgraphs[0].operators
     folded = {op.outputs[0] for op in operators if kind_of(original, op) in ("PAD", "PADV2")}
     lost = expected[0].keys() - {whole for _, whole, _ in pairs} - folded
-    lost -= set(original.subgraphs[0].inputs)
     return [*dict.fromkeys(differing), *(tensors[index].name for index in sorted(lost))]
 
 
-def inner_differences(source, target, invocations=3, expected=None):
-    """`expected` spares running `source` again, if its inner tensors are known."""
-    expected = expected or inner_tensors(source, invocations)
-    found = inner_tensors(target, len(expected))
+def inner_differences(source, target):
+    expected, found = (inner_tensors(path, invocations=3) for path in (source, target))
     return differences(unpack(source), unpack(target), expected, found)

@@ -4,11 +4,10 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
-from tflite_builder import PLAN_NAME, kind_of, offline_offsets, schema, unpack
+from tflite_builder import OUR_METADATA, kind_of, offline_offsets, schema, unpack
 from tflite_judge import run
 from tflite_probes import BAND, differences, inner_tensors, size_of
 
-OUR_METADATA = (PLAN_NAME, b"arenaplan.target")
 WINDOWED = ("CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D")
 
 
@@ -82,14 +81,15 @@ class Trial:
     def plan(self, kernels, *flags, max_extra_macs=None):
         if max_extra_macs is not None:
             flags = (*flags, "--max-extra-macs", max_extra_macs)
-        flags = ("--json", "--kernels", kernels, "--target-bits", 64, *flags)
+        flags = ("--json", "--kernels", kernels, *flags)
         report = json.loads(self.cli("plan", self.source, "-o", self.target, *flags).stdout)
         model, loaded = unpack(self.target), run(self.target, self.capfd, invocations=0)
         assert report["safe"] is True
         assert json.loads(self.cli("check", self.target, "--json").stdout)["safe"] is True
         assert self.differences(self.target) == []
         assert interface(model) == interface(self.original)
-        assert loaded.head + loaded.tail <= self.stock.head + self.stock.tail
+        if "--preserve-inputs" not in flags:
+            assert loaded.head + loaded.tail <= self.stock.head + self.stock.tail
 
         before = multiplies(self.original)
         extra, rewrite = multiplies(model) - before, report.get("rewrite") or {}
