@@ -125,8 +125,8 @@ typedef struct arenaplan_tflite_options {
 } arenaplan_tflite_options;
 
 typedef struct arenaplan_arena_info {
-  const char* device; /* Lasts as long as the plan. */
-  int64_t bytes; /* Of a .tflite model, the head; see arenaplan_plan_total_bytes(). */
+  const char* device;     /* Lasts as long as the plan. */
+  int64_t bytes;          /* Of a .tflite model, the head; see arenaplan_plan_total_bytes(). */
   int64_t lower_bound;    /* -1 for a plan that was only checked. */
   int64_t baseline_bytes; /* -1 where there is no before. */
 } arenaplan_arena_info;
@@ -145,7 +145,8 @@ arenaplan_status arenaplan_plan_check_file(const char* input_path, const char* p
 /* arenaplan_plan_file() and arenaplan_plan_check_file() with options for a .tflite model. Checking
  * takes only the target, and by default the one that the model records. */
 arenaplan_status arenaplan_plan_tflite(const char* path, const arenaplan_plan_options* options,
-                                       const arenaplan_tflite_options* tflite, arenaplan_plan** out);
+                                       const arenaplan_tflite_options* tflite,
+                                       arenaplan_plan** out);
 arenaplan_status arenaplan_plan_check_tflite(const char* input_path, const char* plan_path,
                                              const arenaplan_tflite_options* tflite,
                                              arenaplan_plan** out);

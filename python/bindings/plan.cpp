@@ -158,7 +158,8 @@ void bind_values(nb::module_& module) {
       .def_prop_ro(
           "baseline_total_bytes",
           [](const ArenaSummary& arena) {
-            return arena.baseline_bytes ? of_whole<&WholeArena::baseline_total_bytes>(arena) : std::nullopt;
+            return arena.baseline_bytes ? of_whole<&WholeArena::baseline_total_bytes>(arena)
+                                        : std::nullopt;
           },
           "The total that a .tflite model needed before, or None.")
       .def_prop_ro("optimal", &ArenaSummary::optimal, "Whether it is known to reach the bound.")

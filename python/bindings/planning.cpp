@@ -72,9 +72,9 @@ PlanOptions make_options(bool keep_order, const std::vector<std::string>& capaci
   return {keep_order, std::move(*capacity), Effort{time_limit, threads}};
 }
 
-jobs::ModelFlags make_flags(const std::optional<std::string>& kernels, std::optional<int> target_bits,
-                            bool preserve_inputs, bool rewrite, std::optional<double> max_extra_macs,
-                            bool embed_model) {
+jobs::ModelFlags make_flags(const std::optional<std::string>& kernels,
+                            std::optional<int> target_bits, bool preserve_inputs, bool rewrite,
+                            std::optional<double> max_extra_macs, bool embed_model) {
   jobs::ModelFlags flags{{}, target_bits, preserve_inputs, rewrite, max_extra_macs, embed_model};
   if (kernels) flags.kernels = unwrap(tflite_micro::parse_kernels(*kernels));
   return flags;
@@ -89,7 +89,8 @@ PyPlan plan_source(const Source& source, const PlanOptions& given, const jobs::M
   });
 }
 
-PyPlan check_source(const Source& source, const std::optional<Source>& plan_source, const jobs::ModelFlags& flags) {
+PyPlan check_source(const Source& source, const std::optional<Source>& plan_source,
+                    const jobs::ModelFlags& flags) {
   return accept(without_gil([&]() -> Result<jobs::Outcome> {
     ARENAPLAN_ASSIGN(const jobs::Input input, with_flags(source.open(), flags));
     std::optional<jobs::Input> plan;
@@ -148,7 +149,8 @@ void bind_planning(nb::module_& module) {
   // They are opaque: only the calls below make and take them.
   [[maybe_unused]] const nb::class_<Source> source(module, "Source", "A file, or a text.");
   [[maybe_unused]] const nb::class_<PlanOptions> options(module, "Options", "How to search.");
-  [[maybe_unused]] const nb::class_<jobs::ModelFlags> flags(module, "Flags", "For a .tflite model.");
+  [[maybe_unused]] const nb::class_<jobs::ModelFlags> flags(module, "Flags",
+                                                            "For a .tflite model.");
 
   module.def(
       "file_source", [](nb::handle path) { return Source{to_path(path)}; }, "path"_a.none(),
@@ -161,11 +163,13 @@ void bind_planning(nb::module_& module) {
       "name"_a, "content"_a, "Content that errors call `name`.");
   module.def("make_options", &make_options, "keep_order"_a, "capacities"_a, "time_limit"_a.none(),
              "threads"_a, "Capacities are spelled as for the command.");
-  module.def("make_flags", &make_flags, "kernels"_a.none(), "target_bits"_a.none(), "preserve_inputs"_a,
-             "rewrite"_a = false, "max_extra_macs"_a = nb::none(), "embed_model"_a = false,
-             "None leaves a flag out.");
-  module.def("plan_source", &plan_source, "source"_a, "options"_a, "flags"_a, "Reads, plans and proves.");
-  module.def("check_source", &check_source, "source"_a, "plan"_a.none(), "flags"_a, "Reads and proves.");
+  module.def("make_flags", &make_flags, "kernels"_a.none(), "target_bits"_a.none(),
+             "preserve_inputs"_a, "rewrite"_a = false, "max_extra_macs"_a = nb::none(),
+             "embed_model"_a = false, "None leaves a flag out.");
+  module.def("plan_source", &plan_source, "source"_a, "options"_a, "flags"_a,
+             "Reads, plans and proves.");
+  module.def("check_source", &check_source, "source"_a, "plan"_a.none(), "flags"_a,
+             "Reads and proves.");
   module.def("pack_buffers", &pack_buffers, "streams"_a, "lowers"_a, "uppers"_a, "buffers"_a,
              "options"_a,
              "Gives the plan and its offsets. All bytes are rows of int64; a row of `buffers` is "

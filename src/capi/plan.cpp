@@ -71,7 +71,8 @@ arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_plan_opti
 }
 
 arenaplan_status arenaplan_plan_tflite(const char* path, const arenaplan_plan_options* options,
-                                       const arenaplan_tflite_options* tflite, arenaplan_plan** out) {
+                                       const arenaplan_tflite_options* tflite,
+                                       arenaplan_plan** out) {
   return capi::create(out, [&]() -> Result<arenaplan_plan> {
     ARENAPLAN_REQUIRE(path);
     ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, read_flags(tflite));
@@ -101,7 +102,8 @@ arenaplan_status arenaplan_plan_check_tflite(const char* input_path, const char*
   return capi::create(out, [&]() -> Result<arenaplan_plan> {
     ARENAPLAN_REQUIRE(input_path);
     ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, read_flags(tflite));
-    if (flags.rewrite || flags.embed_model) return invalid("checking neither rewrites nor embeds a model");
+    if (flags.rewrite || flags.embed_model)
+      return invalid("checking neither rewrites nor embeds a model");
     ARENAPLAN_ASSIGN(const jobs::Input input, with_flags(jobs::open_input(input_path), flags));
     std::optional<jobs::Input> plan;
     if (plan_path != nullptr) {

@@ -90,7 +90,8 @@ class HeaderWriter {
   /// Comes before write(), so that these names are the ones that no tensor can take.
   void add_model(const ModelHeader& model) {
     if (model.is_rewritten) {
-      macros_ += "/* This is the plan of the rewritten model, and does not hold for the original. */\n\n";
+      macros_ +=
+          "/* This is the plan of the rewritten model, and does not hold for the original. */\n\n";
     }
     if (model.refuses_cmsis_nn) {
       macros_ +=
@@ -113,7 +114,8 @@ class HeaderWriter {
         "#if defined(__GNUC__)\n__attribute__((aligned({0}), unused))\n"
         "#elif defined(__cplusplus)\nalignas({0})\n#else\n_Alignas({0})\n#endif\n",
         model_alignment);
-    add_array("unsigned char", "model", list_rows(std::vector<unsigned char>(file.begin(), file.end())));
+    add_array("unsigned char", "model",
+              list_rows(std::vector<unsigned char>(file.begin(), file.end())));
   }
 
   std::string add_arenas(const std::vector<Arena>& arenas) {

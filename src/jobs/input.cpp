@@ -27,8 +27,8 @@ Result<Input> with_flags(Result<Input> input, const ModelFlags& flags) {
   }
   if (!input) return input;
   if (const char* const flag = any_set(flags); flag != nullptr && input->kind != FileKind::tflite) {
-    return invalid("{}: this is {}, and only a .tflite model has use for {}", printable(input->path),
-                   describe(input->kind), flag);
+    return invalid("{}: this is {}, and only a .tflite model has use for {}",
+                   printable(input->path), describe(input->kind), flag);
   }
   input->flags = flags;
   return input;

@@ -56,7 +56,8 @@ Result<std::string> render(const Outcome& outcome, const std::string& path) {
   }
   if (form == Form::header) {
     const std::string prefix = std::filesystem::path(path).stem().string();
-    if (const std::optional<TargetSummary>& target = outcome.summary.target; target && outcome.plan) {
+    if (const std::optional<TargetSummary>& target = outcome.summary.target;
+        target && outcome.plan) {
       return write_c_header(*outcome.plan, prefix, model_header(outcome, *target));
     }
     return outcome.plan ? write_c_header(*outcome.plan, prefix)

@@ -63,7 +63,9 @@ RewriteSummary summarise(const tflite_micro::RewriteCost& cost) {
 std::string hint(const std::vector<tflite_micro::Saving>& savings, Bytes total) {
   std::string line;
   for (const tflite_micro::Saving& saving : savings) {
-    const auto is_clearly_below = [&](Bytes other) { return saving.total_bytes <= other - other / 50; };
+    const auto is_clearly_below = [&](Bytes other) {
+      return saving.total_bytes <= other - other / 50;
+    };
     const bool needs_no_rewrite =
         saving.rewrite && std::any_of(savings.begin(), savings.end(), [&](const auto& other) {
           return !other.rewrite && other.kernels == saving.kernels &&
@@ -71,8 +73,8 @@ std::string hint(const std::vector<tflite_micro::Saving>& savings, Bytes total) 
         });
     if (!is_clearly_below(total) || needs_no_rewrite) continue;
     line += text("{} {}% with --kernels {}{}", line.empty() ? "save about" : ",",
-                 (100 * (total - saving.total_bytes) + total / 2) / total, to_string(saving.kernels),
-                 saving.rewrite ? " --rewrite" : "");
+                 (100 * (total - saving.total_bytes) + total / 2) / total,
+                 to_string(saving.kernels), saving.rewrite ? " --rewrite" : "");
   }
   return line;
 }
@@ -85,7 +87,8 @@ Result<Outcome> plan_tflite(const Input& input, const PlanOptions& options) {
   // The hint comes first, since a search with a time limit may leave no time.
   const planner::Budget budget(options.effort);
   std::vector<tflite_micro::Saving> savings;
-  if (input.flags.wants_hint && options.effort.time_limit.value_or(least_seconds_for_hint) >= least_seconds_for_hint) {
+  if (input.flags.wants_hint &&
+      options.effort.time_limit.value_or(least_seconds_for_hint) >= least_seconds_for_hint) {
     savings = estimate_savings(input.content, wanted);
   }
   const PlanOptions rest = {options.keep_order, options.capacity, budget.share(1)};

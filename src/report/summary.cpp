@@ -39,7 +39,9 @@ std::string distance_from_bound(const ArenaSummary& arena) {
               percent(arena.bytes - *arena.lower_bound, *arena.lower_bound));
 }
 
-const char* fit_to_text(const ArenaSummary& arena) { return arena.fits() ? "fits" : "does not fit"; }
+const char* fit_to_text(const ArenaSummary& arena) {
+  return arena.fits() ? "fits" : "does not fit";
+}
 
 std::string arena_to_text(const ArenaSummary& arena) {
   const Bytes widest =
@@ -104,7 +106,8 @@ std::string target_to_text(const TargetSummary& target) {
            target.preserve_inputs ? ", with the inputs preserved" : "",
            target.kernels == "any" ? "safe on any kernels, and sized for the reference ones"
                                    : text("for {} kernels", target.kernels));
-  for (const std::string& sentence : target.estimated) lines += text("    estimated: {}\n", sentence);
+  for (const std::string& sentence : target.estimated)
+    lines += text("    estimated: {}\n", sentence);
   return target.estimated.empty() ? lines + "    head, tail and total are exact\n" : lines;
 }
 
@@ -121,7 +124,8 @@ std::string rewrite_to_text(const RewriteSummary& rewrite) {
            has_share ? text(" ({})", percent(std::abs(rewrite.extra_macs), rewrite.macs)) : "",
            more_or_fewer(rewrite.extra_copied_bytes));
   std::string calls;
-  for (const std::string& call : rewrite.resolver_calls) calls += (calls.empty() ? "" : ", ") + call;
+  for (const std::string& call : rewrite.resolver_calls)
+    calls += (calls.empty() ? "" : ", ") + call;
   return lines + (calls.empty() ? "    the op resolver needs nothing new\n"
                                 : text("    add to the op resolver: {}\n", calls));
 }
@@ -147,10 +151,10 @@ std::string describe_misfit(const ArenaSummary& arena) {
           ? text("no placement can fit: the lower bound is {} bytes", with_commas(*bound))
           : "the lower bound leaves room for one that fits, but the search found none";
   const Bytes total = arena.total_bytes();
-  return text("the {} arena does not fit: it takes {} bytes{}, {} more than the capacity of {}\n  {}",
-              printable(to_string(arena.device)), with_commas(total),
-              arena.whole ? " with its tail" : "", with_commas(total - *arena.capacity),
-              with_commas(*arena.capacity), prospect);
+  return text(
+      "the {} arena does not fit: it takes {} bytes{}, {} more than the capacity of {}\n  {}",
+      printable(to_string(arena.device)), with_commas(total), arena.whole ? " with its tail" : "",
+      with_commas(total - *arena.capacity), with_commas(*arena.capacity), prospect);
 }
 
 std::optional<bool> Summary::safe() const {

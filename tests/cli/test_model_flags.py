@@ -41,6 +41,7 @@ def test_a_capacity_is_for_the_total_to_declare(cli, report, model, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.heavy
 def test_a_rewrite_is_made_only_if_the_capacity_needs_it(report, model):
     plain = total(report("plan", model))
     assert "rewrite" not in report("plan", model, "--rewrite", "--capacity", plain)
@@ -50,6 +51,7 @@ def test_a_rewrite_is_made_only_if_the_capacity_needs_it(report, model):
     assert fitted["rewrite"]["extra_macs"] <= least["rewrite"]["extra_macs"]
 
 
+@pytest.mark.heavy
 def test_a_rewrite_keeps_to_its_percentage_and_names_its_new_operators(cli, report, model):
     rewrite = report("plan", model, "--rewrite", "--max-extra-macs", "2.5%")["rewrite"]
     assert rewrite["extra_macs"] <= 0.025 * rewrite["baseline_macs"]
@@ -59,6 +61,7 @@ def test_a_rewrite_keeps_to_its_percentage_and_names_its_new_operators(cli, repo
     assert f"{rewrite['extra_macs']:,} more multiplies" in printed
 
 
+@pytest.mark.heavy
 def test_the_hint_is_near_what_its_flags_save_and_is_gone_once_they_are_given(cli, report, model):
     [hint] = re.findall("hint: (.*)", cli("plan", model).stdout)
     promises = re.findall(r"(\d+)% with ([^,]*)", hint)
@@ -88,6 +91,7 @@ def test_a_model_keeps_its_plan_for_as_long_as_that_is_safe(cli, report, model, 
     assert report("check", second)["target"]["kernels"] == "cmsis-nn"
 
 
+@pytest.mark.heavy
 def test_a_rewritten_model_never_grows_when_it_is_planned_again(report, model, tmp_path):
     flags = ["--kernels", "cmsis-nn", "--rewrite"]
     first = report("plan", model, "-o", tmp_path / "a.tflite", "-o", tmp_path / "a.json", *flags)

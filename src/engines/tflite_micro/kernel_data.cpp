@@ -90,7 +90,8 @@ class Arrays {
     } else if (name == "SignalIrfft") {
       add_fft(extent(output(), -1));
     } else if (name == "TFLM_DECODE") {
-      // The largest decoder, for each output. Which one it is, and its zero points, are in the data.
+      // The largest decoder, for each output. Which one it is, and its zero points, are in the
+      // data.
       add(pointer_size.on(target_) * std::ssize(op_.outputs));
       add(StructSize{40, 80}.on(target_), std::ssize(op_.outputs));
       data_.is_exact = false;

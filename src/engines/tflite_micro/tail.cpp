@@ -183,7 +183,8 @@ std::string joined(const std::set<std::string>& names) {
 
 Bytes tail_of_operator(const Model& model, const Operator& op, const Target& target) {
   const KernelData data = kernel_data(model, op, target);
-  return node_size.on(target) + data.options + align_up(data.state, arena_alignment) + align_up(data.arrays, arena_alignment) +
+  return node_size.on(target) + data.options + align_up(data.state, arena_alignment) +
+         align_up(data.arrays, arena_alignment) +
          pointer_size.on(target) * scratch_count(model, op, target);
 }
 
@@ -194,11 +195,14 @@ Bytes tail_bytes(const Model& model, const Target& target) {
 }
 
 Bytes arena_total(const Program& program, Bytes head_bytes) {
-  return StartUp(program.model, program.target, in_file_order(program.model)).with_head(head_bytes).total;
+  return StartUp(program.model, program.target, in_file_order(program.model))
+      .with_head(head_bytes)
+      .total;
 }
 
 ArenaSize arena_size(const Program& program, const Layout& layout) {
-  return StartUp(program.model, program.target, in_order(program, layout.order), layout.offsets).with_head(layout.head_bytes);
+  return StartUp(program.model, program.target, in_order(program, layout.order), layout.offsets)
+      .with_head(layout.head_bytes);
 }
 
 std::vector<std::string> what_is_estimated(const Program& program) {
@@ -209,7 +213,8 @@ std::vector<std::string> what_is_estimated(const Program& program) {
                                ? "scratch and tail, as the most that CMSIS-NN takes on any core"
                                : "the tail, as the most that CMSIS-NN's plain C takes");
   } else if (target.bits == 32) {
-    sentences.emplace_back("the tail, as the most that a 32-bit Arm build takes; the head is exact");
+    sentences.emplace_back(
+        "the tail, as the most that a 32-bit Arm build takes; the head is exact");
   }
 
   std::set<std::string> left_out;
@@ -225,8 +230,8 @@ std::vector<std::string> what_is_estimated(const Program& program) {
   }
   if (program.model.has_compressed_weights) left_out.insert("decompressing the weights");
   if (!left_out.empty()) {
-    sentences.push_back(text("the sizes leave out any scratch and data that {} asks for",
-                             joined(left_out)));
+    sentences.push_back(
+        text("the sizes leave out any scratch and data that {} asks for", joined(left_out)));
   }
   return sentences;
 }

@@ -142,7 +142,7 @@ TEST(PlanModel, NothingMovesPastACustomOperator) {
   sketch.subgraphs[0].operators[1] = {opcode::custom, {0}, {2}, {}, "Mystery"};
   const PlannedModel planned = must(plan_model(build(sketch)));
   EXPECT_FALSE(planned.reordered);
-  EXPECT_TRUE(mentions(planned.notes.at(0), {"scratch", "'Mystery'"}));
+  EXPECT_TRUE(mentions(planned.estimated.back(), {"scratch", "'Mystery'"}));
 }
 
 TEST(PlanModel, OperatorsThatShareAVariableKeepTheirOrder) {

@@ -61,6 +61,7 @@ def judge(cli, capfd, tmp_path):
     return plan_and_try
 
 
+@pytest.mark.heavy
 def test_the_total_of_every_real_model_is_the_smallest_arena_that_runs(judge, data):
     models = [
         line.split(",")[0] for line in (data / "tflite/reference.csv").read_text().split()[1:]
@@ -72,6 +73,7 @@ def test_the_total_of_every_real_model_is_the_smallest_arena_that_runs(judge, da
             judge(data / "tflite" / name)
 
 
+@pytest.mark.heavy
 def test_the_total_of_a_rewritten_model_counts_its_new_operators(judge, root):
     report = judge(root / "examples/demo/shapes.tflite", "--rewrite", "--kernels", "reference")
     [arena] = report["arenas"]
