@@ -18,4 +18,4 @@ arenaplan_layer(tflite_micro FOLDER engines/tflite_micro SOURCES place.cpp trial
   USES tflite_micro_reader planner)
 target_sources(arenaplan_tflite_micro PRIVATE
   rewrite/bands.cpp rewrite/catalogue.cpp rewrite/cost.cpp rewrite/demand.cpp rewrite/layer.cpp
-  rewrite/network.cpp rewrite/rewrite.cpp rewrite/routes.cpp)
+  rewrite/network.cpp rewrite/rewrite.cpp rewrite/routes.cpp rewrite/starting_points.cpp)

@@ -44,7 +44,7 @@ std::vector<Saving> estimate_savings(std::string_view file, const ModelOptions& 
     if (!program || !program->schedule.unproved.empty()) break;
     if (program->schedule.steps.size() > max_steps) break;
     const std::optional<Bytes> total =
-        saving.rewrite ? estimate_rewrite(file, *program, given.max_extra_macs_percent)
+        saving.rewrite ? estimate_rewrite(*program, given.max_extra_macs_percent)
                        : quick_total(*program);
     if (!total) continue;
     saving.total_bytes = std::max(*total, arena_total(*program, 0));

@@ -26,7 +26,6 @@ Result<std::optional<Rewritten>> rewrite(std::string_view file, const Program& p
                                          const PlanOptions& options);
 
 /// The head plus tail that rewrite() should reach, found quickly and without placing anything.
-Bytes estimate_rewrite(std::string_view file, const Program& program,
-                       double max_extra_macs_percent);
+Bytes estimate_rewrite(const Program& program, double max_extra_macs_percent);
 
 }  // namespace arenaplan::tflite_micro

@@ -1,0 +1,186 @@
+#include "engines/tflite_micro/rewrite/layer.h"
+
+namespace arenaplan::tflite_micro {
+namespace {
+
+/// STRIDED_SLICE, CONCATENATION and PAD all take these, and copy them exactly.
+bool is_image(const ModelTensor& tensor) {
+  const Quantization& quantization = tensor.quantization;
+  const bool has_type = tensor.type == ElementType::float32 ||
+                        (tensor.type == ElementType::int8 && quantization.channels == 1) ||
+                        (tensor.type == ElementType::int16 && quantization.channels == 1 &&
+                         quantization.zero_point == 0);
+  return has_type && tensor.storage == Storage::head && tensor.shape.size() == 4 &&
+         tensor.shape[0] == 1 && tensor.elements > 0;
+}
+
+bool is_convolution(const Operator& op) {
+  return op.code == Opcode::conv_2d || op.code == Opcode::depthwise_conv_2d;
+}
+
+bool has_constant_parameters(const Model& model, const Operator& op) {
+  return std::all_of(op.inputs.begin() + 1, op.inputs.end(), [&](TensorId id) {
+    return id == absent || model.tensors[id].storage == Storage::constant;
+  });
+}
+
+bool slides_as_declared(const Operator& op, const ModelTensor& input, const ModelTensor& output) {
+  const std::optional<Window>& window = op.options.window;
+  // The kernels keep a window's numbers in 16 bits.
+  return window && std::max({window->reach(0), window->reach(1), window->stride[0]}) < INT16_MAX &&
+         window->outputs(0, input.shape[1]) == output.shape[1] &&
+         window->outputs(1, input.shape[2]) == output.shape[2];
+}
+
+bool pads_as_declared(const std::vector<std::int64_t>& paddings, const ModelTensor& input,
+                      const ModelTensor& output) {
+  if (paddings.size() != Paddings().size()) return false;
+  for (std::size_t axis = 0; axis < 4; ++axis) {
+    const std::int64_t added = output.shape[axis] - input.shape[axis];
+    const std::int64_t before = paddings[2 * axis];
+    if (before < 0 || before > added || paddings[2 * axis + 1] != added - before) return false;
+  }
+  return true;
+}
+
+/// Each input has the output's rows, or is the same for all of them.
+std::optional<Layer> as_rowwise(const Model& model, const Operator& op, Bytes height) {
+  Layer layer;
+  for (std::size_t place = 0; place < op.inputs.size(); ++place) {
+    if (op.inputs[place] == absent) return std::nullopt;
+    const ModelTensor& input = model.tensors[op.inputs[place]];
+    const std::size_t rank = input.shape.size();
+    if (is_image(input) && input.shape[1] == height) {
+      layer.images.push_back(place);
+    } else if (rank > 4 || (rank >= 3 && input.shape[rank - 3] != 1) ||
+               input.storage == Storage::variable) {
+      return std::nullopt;
+    }
+  }
+  return layer.images.empty() ? std::nullopt : std::optional(layer);
+}
+
+std::optional<Layer> as_layer_of_one_image(const Model& model, const Operator& op) {
+  const ModelTensor& input = model.tensors[op.inputs[0]];
+  const ModelTensor& output = model.tensors[op.outputs[0]];
+  if (!is_image(input) || !has_constant_parameters(model, op)) return std::nullopt;
+  if (op.code != Opcode::pad && op.code != Opcode::padv2 && op.code != Opcode::transpose) {
+    return slides_as_declared(op, input, output) ? std::optional(Layer{{0}}) : std::nullopt;
+  }
+  if (op.inputs.size() < 2 || op.inputs[1] == absent) return std::nullopt;
+  const std::vector<std::int64_t>& values = model.tensors[op.inputs[1]].values;
+  if (op.code != Opcode::transpose) {
+    return pads_as_declared(values, input, output) ? std::optional(Layer{{0}}) : std::nullopt;
+  }
+  if (values.size() != 4 || values[1] < 1 || values[1] > 3) return std::nullopt;
+  const auto axis = static_cast<std::size_t>(values[1]);
+  return input.shape[axis] == output.shape[1] ? std::optional(Layer{{0}, axis}) : std::nullopt;
+}
+
+/// SAME takes its padding from the band's own height, so the band grows until its windows fall
+/// where the whole image's do.
+std::optional<Pass> pass_with_same(const Window& window, Bytes height, Rows needed, Rows wanted) {
+  const Bytes stride = window.stride[0];
+  const Bytes padding = window.padding_before(0, height);
+  for (Bytes extra = 0; extra <= std::min(2 * stride, height - needed.size()); ++extra) {
+    for (Bytes above = 0; above <= extra; ++above) {
+      const Rows input{needed.begin - above, needed.end + extra - above};
+      const Bytes start = input.begin + padding - window.padding_before(0, input.size());
+      if (!Rows{0, height}.contains(input) || start % stride != 0) continue;
+      const Rows output{start / stride, start / stride + window.outputs(0, input.size())};
+      if (output.contains(wanted)) return Pass{input, output, true};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Pass> window_pass(const Operator& op, const ModelTensor& image, Rows wanted,
+                                bool prefers_pad) {
+  const Window& window = *op.options.window;
+  const Bytes height = image.shape[1];
+  const Bytes width = image.shape[2];
+  const Bytes first = wanted.begin * window.stride[0] - window.padding_before(0, height);
+  const Rows spanned{first, first + (wanted.size() - 1) * window.stride[0] + window.reach(0)};
+  const Rows needed = spanned.within({0, height});
+  // One row under a filter of one row takes a path of CMSIS-NN that gets some strides wrong.
+  const bool is_one_by_n =
+      needed.size() == 1 && window.size[0] == 1 && window.size[1] > 1 && window.stride[1] > 1;
+  if (needed.empty() || is_one_by_n) return std::nullopt;
+
+  const Bytes columns = (window.outputs(1, width) - 1) * window.stride[1] + window.reach(1);
+  const Bytes left = window.padding_before(1, width);
+  const Bytes right = std::max<Bytes>(columns - width - left, 0);
+  const Paddings paddings{0, 0, needed.begin - first, spanned.end - needed.end, left, right, 0, 0};
+  if (paddings == Paddings{}) return Pass{needed, wanted};
+
+  // Zeros would change the result of a pool.
+  const std::optional<Pass> same = pass_with_same(window, height, needed, wanted);
+  if (!is_convolution(op) || (same && (!prefers_pad || same->output == wanted))) return same;
+  return Pass{needed, wanted, false, paddings};
+}
+
+std::optional<Pass> pad_pass(const std::vector<std::int64_t>& whole, Bytes height, Rows wanted) {
+  const Rows spanned{wanted.begin - whole[2], wanted.end - whole[2]};
+  const Rows needed = spanned.within({0, height});
+  if (needed.empty()) return std::nullopt;
+  Paddings paddings;
+  std::copy(whole.begin(), whole.end(), paddings.begin());
+  paddings[2] = needed.begin - spanned.begin;
+  paddings[3] = spanned.end - needed.end;
+  return Pass{needed, wanted, false, paddings};
+}
+
+}  // namespace
+
+std::optional<Layer> as_layer(const Model& model, const Operator& op) {
+  if (op.outputs.size() != 1 || op.inputs.empty() || op.inputs[0] == absent) return std::nullopt;
+  const ModelTensor& output = model.tensors[op.outputs[0]];
+  if (!is_image(output) || output.shape[1] < 2) return std::nullopt;
+  switch (op.code) {
+    case Opcode::conv_2d:
+    case Opcode::depthwise_conv_2d:
+    case Opcode::average_pool_2d:
+    case Opcode::max_pool_2d:
+    case Opcode::pad:
+    case Opcode::padv2:
+    case Opcode::transpose:
+      return as_layer_of_one_image(model, op);
+    case Opcode::concatenation:
+      if (op.options.axis != 3 && op.options.axis != -1) return std::nullopt;
+      [[fallthrough]];
+    case Opcode::abs:
+    case Opcode::add:
+    case Opcode::dequantize:
+    case Opcode::elu:
+    case Opcode::hard_swish:
+    case Opcode::leaky_relu:
+    case Opcode::logistic:
+    case Opcode::maximum:
+    case Opcode::minimum:
+    case Opcode::mul:
+    case Opcode::neg:
+    case Opcode::prelu:
+    case Opcode::quantize:
+    case Opcode::relu:
+    case Opcode::relu6:
+    case Opcode::softmax:
+    case Opcode::squared_difference:
+    case Opcode::sub:
+    case Opcode::tanh:
+      return as_rowwise(model, op, output.shape[1]);
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Pass> plan_pass(const Model& model, const Operator& op, const Layer& layer,
+                              Rows wanted, bool prefers_pad) {
+  const ModelTensor& image = model.tensors[op.inputs[layer.images[0]]];
+  if (op.code == Opcode::pad || op.code == Opcode::padv2) {
+    return pad_pass(model.tensors[op.inputs[1]].values, image.shape[1], wanted);
+  }
+  if (op.options.window) return window_pass(op, image, wanted, prefers_pad);
+  return Pass{wanted, wanted};
+}
+
+}  // namespace arenaplan::tflite_micro

@@ -1,0 +1,266 @@
+#include "engines/tflite_micro/rewrite/rewrite.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+#include <utility>
+
+#include "core/try.h"
+#include "engines/tflite_micro/rewrite/bands.h"
+#include "engines/tflite_micro/rewrite/routes.h"
+#include "engines/tflite_micro/rewrite/starting_points.h"
+#include "engines/tflite_micro/tail.h"
+
+namespace arenaplan::tflite_micro {
+namespace {
+
+using planner::Budget;
+
+/// For each starting point, in operators made for estimates, of about a microsecond each.
+constexpr std::int64_t search_allowance = 2'000'000;
+constexpr std::int64_t quick_allowance = 150'000;
+/// In operators placed, of about a millisecond each.
+constexpr std::int64_t placing_allowance = 5'000;
+constexpr std::int64_t least_per_placing = 100;
+constexpr std::size_t max_operators_rewritten = 2'000;
+
+std::int64_t most_macs(const Model& model, double extra_percent) {
+  const std::int64_t macs = sum_over(model, count_macs);
+  const double extra = std::min(static_cast<double>(macs) * extra_percent / 100, 0x1p60);
+  return macs + static_cast<std::int64_t>(extra);
+}
+
+bool may_rewrite(const Program& program) {
+  return !program.model.has_compressed_weights &&
+         program.model.subgraphs[0].operators.size() <= max_operators_rewritten;
+}
+
+/// An operator also costs time and flash, so the search weighs it at its size on 64 bits.
+Target weighing(Target target) {
+  target.bits = 64;
+  return target;
+}
+
+/// The total has room for the largest scratch of any core, which most never ask for. So rewrites
+/// are ranked mainly by their tensors and their tail.
+Bytes score_of(const Rewritten& result, Bytes total) {
+  const Model& model = result.program.model;
+  Bytes head = 0;
+  for (TensorId id = 0; id < model.tensors.size(); ++id) {
+    const std::optional<Bytes> offset = result.placed.layout.offsets[id];
+    if (offset) head = std::max(head, *offset + model.tensors[id].bytes());
+  }
+  return (3 * (head + tail_bytes(model, weighing(result.program.target))) + total) / 4;
+}
+
+/// What Cost::arena() leaves out of head plus tail.
+Bytes fixed_tail(const Network& network, const Program& program) {
+  Bytes bytes = tail_bytes(program.model, network.target());
+  for (const Operator& op : program.model.subgraphs[0].operators) {
+    bytes -= tail_of_operator(program.model, op, network.target());
+  }
+  return bytes + std::ssize(network.draft().added) * tail_per_tensor(network.target());
+}
+
+Draft with_bands(const Network& network, const std::vector<Banding>& bandings) {
+  Draft draft = network.draft();
+  std::vector<Operator>& ops = draft.operators();
+  for (auto banding = bandings.rbegin(); banding != bandings.rend(); ++banding) {
+    const auto bands = make_bands(network, *banding, draft, Names::given);
+    if (!bands) continue;
+    const auto at = ops.erase(ops.begin() + banding->run.begin, ops.begin() + banding->run.end);
+    ops.insert(at, bands->operators.begin(), bands->operators.end());
+  }
+  return draft;
+}
+
+std::vector<std::string> added_kinds(const Model& before, const Model& after) {
+  std::set<Opcode> known;
+  for (const Subgraph& subgraph : before.subgraphs) {
+    for (const Operator& op : subgraph.operators) known.insert(op.code);
+  }
+  std::vector<std::string> names;
+  for (const Operator& op : after.subgraphs[0].operators) {
+    if (known.insert(op.code).second) names.push_back(opcode_name(op.code));
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+/// Estimates pick the routes that are worth writing out and placing, and the real totals decide.
+class Rewriter {
+ public:
+  Rewriter(std::string_view file, const Program& program, double max_extra_macs_percent,
+           const PlanOptions& options)
+      : file_(file),
+        program_(program),
+        options_(options),
+        budget_(options.effort),
+        capacity_(options.capacity.of(Device{})),
+        max_macs_(most_macs(program.model, max_extra_macs_percent)) {}
+
+  Result<std::optional<Rewritten>> run(const Placed& plain) {
+    ARENAPLAN_TRY(gather_finalists(plain.offline.order));
+    ARENAPLAN_ASSIGN(Trial best, smallest(arena_total(program_, plain.layout.head_bytes)));
+    if (fits(best)) {
+      ARENAPLAN_ASSIGN(best, cheapest_that_fits(std::move(best)));
+    }
+    if (!best.result) return std::move(best.result);
+    const Model& before = program_.model;
+    const Model& after = best.result->program.model;
+    best.result->macs = sum_over(before, count_macs);
+    best.result->extra_macs = sum_over(after, count_macs) - best.result->macs;
+    best.result->extra_copied_bytes =
+        sum_over(after, count_copied) - sum_over(before, count_copied);
+    best.result->added_operators = added_kinds(before, after);
+    return std::move(best.result);
+  }
+
+ private:
+  struct Finalist {
+    const Network* network = nullptr;
+    Route route;
+    Bytes estimate = 0;  ///< Of head plus tail.
+  };
+
+  struct Trial {
+    Bytes total = max_bytes;
+    Bytes score = max_bytes;
+    std::optional<Rewritten> result;
+    std::int64_t work = 0;
+  };
+
+  bool fits(const Trial& trial) const { return trial.result && trial.total <= capacity_; }
+
+  bool is_better(const Trial& a, const Trial& b) const {
+    return fits(a) != fits(b) ? fits(a) : a.score < b.score;
+  }
+  bool must_stop(const Trial& best) const {
+    return fits(best) || allowance_ <= 0 || budget_.is_spent();
+  }
+
+  Result<void> gather_finalists(const std::vector<OpId>& order) {
+    search(folded(program_, order));
+    if (finalists_.empty()) return {};
+    if (!options_.keep_order) {
+      ARENAPLAN_ASSIGN(
+          const std::vector<OpId> other,
+          order_for_bands(program_, finalists_[0].route.cost.peak, budget_.trial(0.1)));
+      if (other != order) search(folded(program_, other));
+    }
+    const Finalist& best = finalists_[0];
+    if (auto draft = widened(best.network->draft(), file_, best.route.cost.peak / 2, max_macs_)) {
+      search(*std::move(draft));
+    }
+    return {};
+  }
+
+  void search(Draft draft) {
+    Network& network = networks_.emplace_back(std::move(draft), weighing(program_.target));
+    const Bytes fixed = fixed_tail(network, program_);
+    RouteSearch wishes{max_macs_, search_allowance};
+    if (capacity_) wishes.wanted_arena = *capacity_ - fixed;
+    for (Route& route : find_routes(network, wishes, Budget(budget_.share(0.25)))) {
+      const Bytes estimate = route.cost.arena() + fixed;
+      finalists_.push_back({&network, std::move(route), estimate});
+    }
+    std::ranges::stable_sort(finalists_, {}, &Finalist::estimate);
+  }
+
+  Result<Trial> smallest(Bytes to_beat) {
+    Trial best;
+    std::set<std::pair<const Network*, Bytes>> aims;
+    std::set<std::pair<const Network*, std::vector<Banding>>> tried;
+    for (const Finalist& finalist : finalists_) {
+      if (finalist.estimate > best.score + best.score / 50 || must_stop(best)) break;
+      if (!aims.emplace(finalist.network, finalist.route.aim).second) continue;
+      if (!tried.emplace(finalist.network, finalist.route.bandings).second) continue;
+      ARENAPLAN_ASSIGN(Trial trial, try_directions(finalist));
+      if (trial.total < to_beat && is_better(trial, best)) best = std::move(trial);
+    }
+    return best;
+  }
+
+  /// Bisects the routes of which each is cheaper and larger than the one before.
+  Result<Trial> cheapest_that_fits(Trial best) {
+    std::vector<const Finalist*> front;
+    for (const Finalist& finalist : finalists_) {
+      const std::int64_t to_beat = front.empty() ? best.work : front.back()->route.cost.work();
+      if (finalist.route.cost.work() < to_beat) front.push_back(&finalist);
+    }
+    for (std::size_t low = 0, high = front.size(); low < high && !budget_.is_spent();) {
+      const std::size_t middle = (low + high) / 2;
+      ARENAPLAN_ASSIGN(Trial trial, try_directions(*front[middle]));
+      if (fits(trial)) {
+        best = std::move(trial);
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return best;
+  }
+
+  /// A run needs its output below its input, or if it runs upwards, above. So runs that follow one
+  /// another closely may have to take turns.
+  Result<Trial> try_directions(const Finalist& finalist) {
+    std::vector<Banding> bandings = finalist.route.bandings;
+    ARENAPLAN_ASSIGN(Trial best, place_route(finalist, bandings));
+    for (Banding& banding : bandings) {
+      if (!best.result || must_stop(best)) break;
+      if (best.result->placed.layout.head_bytes <= finalist.route.cost.peak * 101 / 100) break;
+      banding.runs_upwards = true;
+      ARENAPLAN_ASSIGN(Trial turned, place_route(finalist, bandings));
+      banding.runs_upwards = is_better(turned, best);
+      if (banding.runs_upwards) best = std::move(turned);
+    }
+    return best;
+  }
+
+  Result<Trial> place_route(const Finalist& finalist, const std::vector<Banding>& bandings) {
+    const Draft draft = with_bands(*finalist.network, bandings);
+    allowance_ -= std::max<std::int64_t>(std::ssize(draft.operators()), least_per_placing);
+    if (sum_over(draft.model, count_macs) > max_macs_) return Trial{};
+    Rewritten result;
+    Result<std::string> written = write_draft(file_, draft);
+    // The model has a field that is newer than we are, and would be lost.
+    if (!written && written.error().code == ErrorCode::unsupported) return Trial{};
+    ARENAPLAN_ASSIGN(result.file, std::move(written));
+    ARENAPLAN_ASSIGN(result.program, read_program(result.file, program_.target));
+    // The order of bands is what frees their rows.
+    const PlanOptions placing{options_.keep_order || !bandings.empty(), {}, budget_.trial(0.5)};
+    ARENAPLAN_ASSIGN(result.placed, place(result.program, placing, draft.apart));
+    const Bytes total = arena_total(result.program, result.placed.layout.head_bytes);
+    const Bytes score = score_of(result, total);
+    return Trial{total, score, std::move(result), finalist.route.cost.work()};
+  }
+
+  std::string_view file_;
+  const Program& program_;
+  const PlanOptions& options_;
+  Budget budget_;
+  std::optional<Bytes> capacity_;
+  std::int64_t max_macs_;
+  std::int64_t allowance_ = placing_allowance;
+  std::deque<Network> networks_;
+  std::vector<Finalist> finalists_;  ///< The least estimate first.
+};
+
+}  // namespace
+
+Result<std::optional<Rewritten>> rewrite(std::string_view file, const Program& program,
+                                         const Placed& plain, double max_extra_macs_percent,
+                                         const PlanOptions& options) {
+  if (!may_rewrite(program)) return std::optional<Rewritten>();
+  return Rewriter(file, program, max_extra_macs_percent, options).run(plain);
+}
+
+Bytes estimate_rewrite(const Program& program, double max_extra_macs_percent) {
+  if (!may_rewrite(program)) return max_bytes;
+  Network network(folded(program, plan_in_file(program).order), program.target);
+  const RouteSearch search{most_macs(program.model, max_extra_macs_percent), quick_allowance};
+  const std::vector<Route> routes = find_routes(network, search, Budget({}));
+  return routes.empty() ? max_bytes : routes.front().cost.arena() + fixed_tail(network, program);
+}
+
+}  // namespace arenaplan::tflite_micro

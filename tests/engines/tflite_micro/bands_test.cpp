@@ -1,0 +1,193 @@
+// The search picks few of the possible bandings, so the real runtime sees few. Here all kinds run
+// on symbols: a row's value is a hash of all that went into it.
+
+#include "engines/tflite_micro/rewrite/bands.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+namespace arenaplan::tflite_micro {
+namespace {
+
+using Row = std::uint64_t;
+/// A row of a PAD's output also says how many columns of zeros it starts with.
+using Image = std::vector<std::pair<Row, Bytes>>;
+
+constexpr Row zeros = 0;
+
+Row mix(Row hash, Row value) { return (hash ^ (hash >> 29) ^ value) * 0x9e3779b97f4a7c15 + 1; }
+
+class Dice {
+ public:
+  explicit Dice(unsigned seed) : random_(seed) {}
+  int roll(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
+
+ private:
+  std::mt19937 random_;
+};
+
+/// TensorFlow's rule: the outputs, and the padding before them.
+std::pair<Bytes, Bytes> geometry(const Window& window, int axis, Bytes inputs) {
+  const Bytes reach = (window.size[axis] - 1) * window.dilation[axis] + 1;
+  const Bytes stride = window.stride[axis];
+  if (!window.is_padded) return {inputs < reach ? 0 : (inputs - reach) / stride + 1, 0};
+  const Bytes outputs = (inputs + stride - 1) / stride;
+  return {outputs, std::max<Bytes>((outputs - 1) * stride + reach - inputs, 0) / 2};
+}
+
+TensorId add_image(Model& model, Bytes height, Bytes width) {
+  model.tensors.push_back({.shape = {1, static_cast<int>(height), static_cast<int>(width), 1},
+                           .elements = height * width,
+                           .element_bytes = 4});
+  return model.subgraphs[0].end_tensor++;
+}
+
+/// Convolutions, pools and sums, each on one of the last two results.
+Model random_model(Dice& dice) {
+  Model model{.subgraphs = {{}}};
+  std::vector<Operator>& ops = model.subgraphs[0].operators;
+  model.subgraphs[0].inputs = {add_image(model, dice.roll(9, 40), 30)};
+  for (const int count = dice.roll(1, 6); std::ssize(ops) < count;) {
+    const auto last = static_cast<TensorId>(model.tensors.size() - 1);
+    const TensorId input = last > 0 && dice.roll(0, 3) == 0 ? last - 1 : last;
+    const std::vector<std::int32_t> shape = model.tensors[input].shape;
+    if (input != last && shape == model.tensors[last].shape) {
+      ops.push_back({.code = Opcode::add, .inputs = {input, last}, .origin = ops.size()});
+      ops.back().outputs = {add_image(model, shape[1], shape[2])};
+      continue;
+    }
+    const bool is_pool = dice.roll(0, 3) == 0;
+    const Window window{{dice.roll(1, 4), dice.roll(1, 3)},
+                        {dice.roll(0, 2) == 0 ? dice.roll(2, 3) : 1, 1},
+                        {!is_pool && dice.roll(0, 4) == 0 ? 2 : 1, 1},
+                        dice.roll(0, 2) > 0};
+    const Bytes height = geometry(window, 0, shape[1]).first;
+    if (height < 2) continue;
+    ops.push_back({.code = is_pool ? Opcode::average_pool_2d : Opcode::conv_2d,
+                   .inputs = {input},
+                   .outputs = {add_image(model, height, geometry(window, 1, shape[2]).first)},
+                   .options = {.window = window},
+                   .origin = ops.size()});
+  }
+  for (const Operator& op : ops) {
+    if (&op == &ops.back() || dice.roll(0, 4) == 0) {
+      model.subgraphs[0].outputs.push_back(op.outputs[0]);
+    }
+  }
+  return model;
+}
+
+Image slide(const Model& model, const Operator& op, const Image& input) {
+  const Window& window = *op.options.window;
+  const auto [outputs, above] = geometry(window, 0, std::ssize(input));
+  const auto [columns, left] = geometry(window, 1, model.tensors[op.inputs[0]].shape[2]);
+  EXPECT_EQ(columns, model.tensors[op.outputs[0]].shape[2]);
+  const Row outside = op.code == Opcode::conv_2d ? zeros : 1;
+  Image result;
+  for (Bytes row = 0; row < outputs; ++row) {
+    Row hash = mix(*op.origin + 2, left + input[0].second);
+    for (Bytes tap = 0; tap < window.size[0]; ++tap) {
+      const Bytes at = row * window.stride[0] - above + tap * window.dilation[0];
+      hash = mix(hash, at >= 0 && at < std::ssize(input) ? input[at].first : outside);
+    }
+    result.emplace_back(hash, 0);
+  }
+  return result;
+}
+
+Image apply(const Model& model, const Operator& op, const std::map<TensorId, Image>& images) {
+  Image result = images.at(op.inputs[0]);
+  const auto number = [&](int input, int at) { return model.tensors[op.inputs[input]].values[at]; };
+  if (op.options.window) return slide(model, op, result);
+  if (op.code == Opcode::add) {
+    const Image& other = images.at(op.inputs[1]);
+    for (std::size_t row = 0; row < result.size(); ++row) {
+      result[row].first = mix(result[row].first, other.at(row).first);
+    }
+  } else if (op.code == Opcode::pad) {
+    result.insert(result.begin(), number(1, 2), {zeros, 0});
+    result.insert(result.end(), number(1, 3), {zeros, 0});
+    for (auto& row : result) row.second = number(1, 4);
+  } else if (op.code == Opcode::concatenation) {
+    EXPECT_LE(op.inputs.size(), 10U);
+    for (const TensorId id : std::span(op.inputs).subspan(1)) {
+      result.insert(result.end(), images.at(id).begin(), images.at(id).end());
+    }
+  } else {
+    const Bytes end = number(2, 1) + (op.code == Opcode::slice ? number(1, 1) : 0);
+    Image rows;
+    for (Bytes row = number(1, 1); row < end; ++row) rows.push_back(result.at(row));
+    result = rows;
+  }
+  return result;
+}
+
+std::vector<Image> outputs_of(const Model& model, const std::vector<Operator>& ops) {
+  std::map<TensorId, Image> images;
+  for (Bytes row = 0; row < model.tensors[0].shape[1]; ++row) images[0].emplace_back(row + 7, 0);
+  for (const Operator& op : ops) {
+    const Image& image = images[op.outputs[0]] = apply(model, op, images);
+    EXPECT_EQ(std::ssize(image), model.tensors[op.outputs[0]].shape[1]);
+  }
+  std::vector<Image> outputs;
+  for (const TensorId id : model.subgraphs[0].outputs) outputs.push_back(images.at(id));
+  return outputs;
+}
+
+TEST(Bands, EveryStyleAndDirectionComputesTheRowsOfTheOriginal) {
+  constexpr int seeds = 2000;
+  int made = 0;
+  for (int seed = 0; seed < seeds; ++seed) {
+    Dice dice(seed);
+    const Model model = random_model(dice);
+    const Network network(Draft(model), {});
+    const auto halos = static_cast<Halos>(dice.roll(0, 2));
+    Banding banding{.run = {0, network.operators().size()},
+                    .style = {halos, dice.roll(0, 1) == 0, halos == Halos::kept && seed % 2 == 0},
+                    .runs_upwards = dice.roll(0, 1) == 0};
+    const TensorId pacing = network.operators()[banding.pacing_layer()].outputs[0];
+    const int tallest = dice.roll(1, 8);
+    for (Bytes cut = 1; cut < model.tensors[pacing].shape[1]; cut += dice.roll(1, tallest)) {
+      banding.cuts.push_back(cut);
+    }
+
+    Draft draft = network.draft();
+    const std::optional<Bands> bands = make_bands(network, banding, draft, Names::given);
+    if (!bands) continue;
+    ++made;
+    ASSERT_EQ(outputs_of(draft.model, bands->operators), outputs_of(model, network.operators()))
+        << "seed " << seed;
+  }
+  EXPECT_GT(made, seeds * 8 / 10);
+}
+
+TEST(Bands, KeptHalosAndPadsComputeNoRowTwice) {
+  Model model{.subgraphs = {{}}};
+  model.subgraphs[0].inputs = {add_image(model, 24, 8)};
+  for (TensorId input = 0; input < 3; ++input) {
+    model.subgraphs[0].operators.push_back(
+        {.code = Opcode::conv_2d,
+         .inputs = {input},
+         .outputs = {add_image(model, 24, 8)},
+         .options = {.window = {{.size = {3, 3}, .is_padded = true}}}});
+  }
+  model.subgraphs[0].outputs = {3};
+  const Network network(Draft(model), {});
+  const auto rows_computed = [&](Halos halos) {
+    Draft draft = network.draft();
+    const auto bands = make_bands(network, {{0, 3}, {8, 16}, {halos, true}}, draft, Names::given);
+    Bytes rows = 0;
+    for (const Operator& op : bands.value().operators) {
+      if (op.code == Opcode::conv_2d) rows += draft.model.tensors[op.outputs[0]].shape[1];
+    }
+    return rows;
+  };
+  EXPECT_EQ(rows_computed(Halos::kept), 3 * 24);
+  // At each of two cuts, the second layer repeats two rows and the first four.
+  EXPECT_EQ(rows_computed(Halos::recomputed), 3 * 24 + 2 * (2 + 4));
+}
+
+}  // namespace
+}  // namespace arenaplan::tflite_micro
