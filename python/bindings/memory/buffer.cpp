@@ -132,7 +132,7 @@ Lease PyBuffer::lease() const {
 void bind_buffer(nb::module_& module) {
   nb::class_<PyCpuAccess>(module, "CpuAccess", "What SharedBuffer.cpu_access() gives to `with`.")
       .def("__enter__", &PyCpuAccess::enter)
-      .def("__exit__", &PyCpuAccess::exit);
+      .def("__exit__", &PyCpuAccess::exit, nb::sig(exit_signature));
 
   nb::class_<PyBuffer> type(module, "SharedBuffer", nb::is_weak_referenceable(),
                             "Memory that a file descriptor backs, from a SharedHeap.\n\n"

@@ -13,6 +13,8 @@
 
 namespace arenaplan::python {
 
+inline constexpr const char* exit_signature = "def __exit__(self, *args: object) -> None";
+
 /// What a Python object with close() holds. A call takes a reference of its own before it lets go
 /// of the GIL, so another thread may close the object meanwhile.
 template <class T>
@@ -53,7 +55,9 @@ void def_closing(nb::class_<T>& type, const char* close_doc) {
             return &self;
           },
           nb::rv_policy::reference)
-      .def("__exit__", [](T& self, const nb::args& /*exception*/) { self.close(); });
+      .def(
+          "__exit__", [](T& self, const nb::args& /*exception*/) { self.close(); },
+          nb::sig(exit_signature));
 }
 
 /// Every device, with `shared` on a memfd heap of its own. It is never destroyed, since an export
