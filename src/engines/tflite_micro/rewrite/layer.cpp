@@ -43,6 +43,13 @@ bool pads_as_declared(const std::vector<std::int64_t>& paddings, const ModelTens
   return true;
 }
 
+/// CMSIS-NN adds int16 by its own kernel only if nothing is broadcast, and that kernel rounds
+/// differently. A row that is added to every row would not be broadcast in a band of one.
+bool rounds_by_height(const Operator& op, const ModelTensor& input, const ModelTensor& output) {
+  return op.code == Opcode::add && output.type == ElementType::int16 &&
+         input.elements * output.shape[1] == output.elements;
+}
+
 /// Each input has the output's rows, or is the same for all of them.
 std::optional<Layer> as_rowwise(const Model& model, const Operator& op, Bytes height) {
   Layer layer;
@@ -53,7 +60,8 @@ std::optional<Layer> as_rowwise(const Model& model, const Operator& op, Bytes he
     if (is_image(input) && input.shape[1] == height) {
       layer.images.push_back(place);
     } else if (rank > 4 || (rank >= 3 && input.shape[rank - 3] != 1) ||
-               input.storage == Storage::variable) {
+               input.storage == Storage::variable ||
+               rounds_by_height(op, input, model.tensors[op.outputs[0]])) {
       return std::nullopt;
     }
   }
@@ -103,8 +111,9 @@ std::optional<Pass> window_pass(const Operator& op, const ModelTensor& image, Ro
   const Rows spanned{first, first + (wanted.size() - 1) * window.stride[0] + window.reach(0)};
   const Rows needed = spanned.within({0, height});
   // One row under a filter of one row takes a path of CMSIS-NN that gets some strides wrong.
+  const bool is_pointwise = window.size[1] == 1 && window.dilation[0] == 1;
   const bool is_one_by_n =
-      needed.size() == 1 && window.size[0] == 1 && window.size[1] > 1 && window.stride[1] > 1;
+      needed.size() == 1 && window.size[0] == 1 && !is_pointwise && window.stride[1] > 1;
   if (needed.empty() || is_one_by_n) return std::nullopt;
 
   const Bytes columns = (window.outputs(1, width) - 1) * window.stride[1] + window.reach(1);
