@@ -23,7 +23,7 @@ python: build/release/build.ninja
 
 demo: command
 	@echo
-	build/release/arenaplan plan examples/demo/shapes.tflite -o build/shapes_planned.tflite
+	build/release/arenaplan plan examples/demo/shapes.tflite --rewrite --kernels cmsis-nn -o build/small.tflite
 
 test: built-release python requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure

@@ -41,16 +41,15 @@ Target weighing(Target target) {
   return target;
 }
 
-/// The total has room for the largest scratch of any core, which most never ask for. So rewrites
-/// are ranked mainly by their tensors and their tail.
-Bytes score_of(const Rewritten& result, Bytes total) {
-  const Model& model = result.program.model;
+/// The tensors and the tail. The total also has room for the largest scratch of any core, which
+/// most never ask for.
+Bytes lean_size(const Program& program, const Layout& layout) {
+  const Model& model = program.model;
   Bytes head = 0;
   for (TensorId id = 0; id < model.tensors.size(); ++id) {
-    const std::optional<Bytes> offset = result.placed.layout.offsets[id];
-    if (offset) head = std::max(head, *offset + model.tensors[id].bytes());
+    if (layout.offsets[id]) head = std::max(head, *layout.offsets[id] + arena_bytes(program, id));
   }
-  return (3 * (head + tail_bytes(model, weighing(result.program.target))) + total) / 4;
+  return head + tail_bytes(model, weighing(program.target));
 }
 
 /// What Cost::arena() leaves out of head plus tail.
@@ -101,7 +100,8 @@ class Rewriter {
 
   Result<std::optional<Rewritten>> run(const Placed& plain) {
     ARENAPLAN_TRY(gather_finalists(plain.offline.order));
-    ARENAPLAN_ASSIGN(Trial best, smallest(arena_total(program_, plain.layout.head_bytes)));
+    ARENAPLAN_ASSIGN(Trial best, smallest({arena_total(program_, plain.layout.head_bytes),
+                                           lean_size(program_, plain.layout)}));
     if (fits(best)) {
       ARENAPLAN_ASSIGN(best, cheapest_that_fits(std::move(best)));
     }
@@ -125,15 +125,17 @@ class Rewriter {
 
   struct Trial {
     Bytes total = max_bytes;
-    Bytes score = max_bytes;
+    Bytes lean = max_bytes;
     std::optional<Rewritten> result;
     std::int64_t work = 0;
+
+    Bytes score() const { return (3 * lean + total) / 4; }
   };
 
   bool fits(const Trial& trial) const { return trial.result && trial.total <= capacity_; }
 
   bool is_better(const Trial& a, const Trial& b) const {
-    return fits(a) != fits(b) ? fits(a) : a.score < b.score;
+    return fits(a) != fits(b) ? fits(a) : a.score() < b.score();
   }
   bool must_stop(const Trial& best) const {
     return fits(best) || allowance_ <= 0 || budget_.is_spent();
@@ -167,16 +169,17 @@ class Rewriter {
     std::ranges::stable_sort(finalists_, {}, &Finalist::estimate);
   }
 
-  Result<Trial> smallest(Bytes to_beat) {
+  Result<Trial> smallest(const Trial& plain) {
     Trial best;
     std::set<std::pair<const Network*, Bytes>> aims;
     std::set<std::pair<const Network*, std::vector<Banding>>> tried;
     for (const Finalist& finalist : finalists_) {
-      if (finalist.estimate > best.score + best.score / 50 || must_stop(best)) break;
+      if (finalist.estimate > best.score() + best.score() / 50 || must_stop(best)) break;
       if (!aims.emplace(finalist.network, finalist.route.aim).second) continue;
       if (!tried.emplace(finalist.network, finalist.route.bandings).second) continue;
       ARENAPLAN_ASSIGN(Trial trial, try_directions(finalist));
-      if (trial.total < to_beat && is_better(trial, best)) best = std::move(trial);
+      const bool gains = trial.total < plain.total && (trial.lean < plain.lean || fits(trial));
+      if (gains && is_better(trial, best)) best = std::move(trial);
     }
     return best;
   }
@@ -231,8 +234,8 @@ class Rewriter {
     const PlanOptions placing{options_.keep_order || !bandings.empty(), {}, budget_.trial(0.5)};
     ARENAPLAN_ASSIGN(result.placed, place(result.program, placing, draft.apart));
     const Bytes total = arena_total(result.program, result.placed.layout.head_bytes);
-    const Bytes score = score_of(result, total);
-    return Trial{total, score, std::move(result), finalist.route.cost.work()};
+    const Bytes lean = lean_size(result.program, result.placed.layout);
+    return Trial{total, lean, std::move(result), finalist.route.cost.work()};
   }
 
   std::string_view file_;
