@@ -35,7 +35,8 @@ def add_probes(model):
                 operators.append(schema.OperatorT(len(model.operatorCodes) - 1, [index], [probe]))
                 main.tensors.append(schema.TensorT(shape=tensor.shape, type=tensor.type))
                 watched.append(int(index))
-    main.operators, main.outputs = operators, list(range(count, len(main.tensors)))
+    watched += [f"output {place}" for place in range(len(main.outputs))]
+    main.operators, main.outputs = operators, [*range(count, len(main.tensors)), *main.outputs]
 
     sizes = [-(-size_of(tensor) // 16) * 16 for tensor in main.tensors[count:]]
     *offsets, end = np.cumsum([ARENA_BYTES, *sizes])
@@ -46,7 +47,8 @@ def add_probes(model):
 
 
 def inner_tensors(path, invocations):
-    """For each run, what each operator of the first subgraph wrote, by the tensor's index."""
+    """For each run, what each operator of the first subgraph wrote, by the tensor's index, and
+    what each output holds at the end, as "output 0" and so on."""
     model = unpack(path)
     watched, arena_bytes = add_probes(model)
     content = pack(model)
@@ -69,6 +71,8 @@ def tensor_called(subgraph, stem):
 def counterparts(original, planned):
     """Pairs each result of `planned` with the tensor and rows of `original` that it holds."""
     before, after = original.subgraphs[0], planned.subgraphs[0]
+    for place in range(len(before.outputs)):
+        yield f"output {place}", f"output {place}", ...
     for op in after.operators:
         for index in [] if op.outputs is None else op.outputs:
             if index < len(before.tensors):
@@ -79,10 +83,10 @@ def counterparts(original, planned):
 
 def differences(original, planned, expected, found):
     """The names of the tensors that differ in any run, and of those that are no longer computed."""
-    tensors = planned.subgraphs[0].tensors
+    names = {index: tensor.name for index, tensor in enumerate(planned.subgraphs[0].tensors)}
     pairs = [pair for pair in counterparts(original, planned) if pair[1] in expected[0]]
     differing = [
-        tensors[index].name or index
+        index
         for index, whole, rows in pairs
         for old, new in zip(expected, found, strict=True)
         if old[whole][rows].tobytes() != new[index].tobytes()
@@ -90,7 +94,7 @@ def differences(original, planned, expected, found):
     operators = original.subgraphs[0].operators
     folded = {op.outputs[0] for op in operators if kind_of(original, op) in ("PAD", "PADV2")}
     lost = expected[0].keys() - {whole for _, whole, _ in pairs} - folded
-    return [*dict.fromkeys(differing), *(tensors[index].name for index in sorted(lost))]
+    return [names.get(index) or index for index in dict.fromkeys([*differing, *lost])]
 
 
 def inner_differences(source, target):
