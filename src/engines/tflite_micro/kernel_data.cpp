@@ -50,6 +50,9 @@ class Arrays {
       case Opcode::log_softmax:
         if (input(0).type == ElementType::int8) add(StructSize{28, 40}.on(target_));
         return;
+      case Opcode::reshape:
+        if (op_.options.has_open_shape) add_shape(output());
+        return;
       case Opcode::embedding_lookup:
         add(StructSize{8, 16}.on(target_));
         [[fallthrough]];
@@ -143,14 +146,13 @@ class Arrays {
   }
 
   /// It keeps a transposed copy of the left side if that is adjoint, and of the right if that is
-  /// not. The shapes tell which, unless a side is square.
+  /// not.
   void add_batch_matmul() {
     if (is_quantized(input(0))) add(28);
     add_shape(output());
     for (const std::size_t place : {0, 1}) {
       const ModelTensor& side = input(place);
-      if (extent(side, -1) != extent(output(), place == 0 ? -2 : -1)) continue;
-      if (extent(side, -1) == extent(side, -2)) data_.is_exact = false;
+      if (op_.options.is_adjoint[place] != (place == 0)) continue;
       add(tensor_record_size.on(target_));
       add_shape(side);
       add(side.bytes());

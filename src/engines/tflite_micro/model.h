@@ -106,6 +106,8 @@ struct OperatorOptions {
   Bytes block_size = 0;
   /// Of CONV_2D, DEPTHWISE_CONV_2D and the pools, unless the file's numbers make no sense.
   std::optional<Window> window;
+  std::array<bool, 2> is_adjoint{};  ///< The sides of a BATCH_MATMUL.
+  bool has_open_shape = false;       ///< A RESHAPE whose output is declared with a -1.
   Bytes depth_multiplier = 0;
   bool has_activation = false;  ///< Of a CONCATENATION.
   /// Of a STRIDED_SLICE: a bit for each axis.

@@ -192,10 +192,12 @@ class Reader {
   }
 
   /// What a kernel changes about its output before the runtime plans.
-  void prepare_output(const Operator& op) {
+  void prepare_output(Operator& op) {
     if (op.outputs.empty()) return;
     ModelTensor& output = model_.tensors[op.outputs[0]];
     if (op.code == Opcode::var_handle) output.storage = Storage::handle;
+    op.options.has_open_shape =
+        op.code == Opcode::reshape && std::ranges::count(output.shape, -1) > 0;
     if (auto shape = prepared_shape(model_, op); shape && shape->size() <= max_rank) {
       output.shape = *std::move(shape);
     }

@@ -164,6 +164,12 @@ Result<OperatorOptions> read_options(const VerifiedFile& file, const wire::Opera
       return read_concatenation(file, source);
     case Opcode::strided_slice:
       return read_slice(file, source);
+    case Opcode::batch_matmul: {
+      const auto* const options = file.options<wire::MatmulOptions>(source, batch_matmul_options);
+      if (options == nullptr) return without_options(source, batch_matmul_options);
+      return OperatorOptions{
+          .is_adjoint = {options->left_is_adjoint(), options->right_is_adjoint()}};
+    }
     case Opcode::split:
       return read_split(input_of(op, 0, model));
     case Opcode::split_v:

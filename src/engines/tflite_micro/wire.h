@@ -33,6 +33,7 @@ enum OptionsType : std::uint8_t {
   if_options = 92,
   while_options = 93,
   depth_to_space_options = 94,
+  batch_matmul_options = 101,
   call_once_options = 103,
   var_handle_options = 111,
 };

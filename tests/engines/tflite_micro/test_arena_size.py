@@ -159,6 +159,7 @@ KERNELS = [
     kernel("PADV2", [ROW, ints(*PADDING), [1]], [[1, 10]]),
     kernel("QUANTIZE", result="INT8"),
     kernel("RESHAPE", [[8]]),
+    kernel("BATCH_MATMUL", [[16, 16], [16, 16]], [[16, 16]], schema.BatchMatMulOptionsT()),
     kernel("RESIZE_BILINEAR", [IMAGE, ints(2, 2)], [[1, 2, 2, 4]]),
     kernel("RESIZE_NEAREST_NEIGHBOR", [IMAGE, ints(2, 2)], [[1, 2, 2, 4]]),
     kernel("REVERSE_V2", [ROW, ints(1)]),
@@ -181,6 +182,13 @@ KERNELS = [
 def test_the_total_counts_what_each_kernel_keeps_and_looks_up(judge, build):
     model = Model()
     build(model.main)
+    judge(model)
+
+
+def test_the_total_counts_the_shape_that_a_reshape_works_out(judge):
+    model = Model()
+    main = model.main
+    main.output(main.reshape(main.reshape(main.input([20, 40]), [-1, 2]), [800]))
     judge(model)
 
 
