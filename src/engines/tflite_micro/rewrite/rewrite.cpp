@@ -17,10 +17,10 @@ namespace {
 using planner::Budget;
 
 /// For each starting point, in operators made for estimates, of about a microsecond each.
-constexpr std::int64_t search_allowance = 2'000'000;
+constexpr std::int64_t search_allowance = 1'200'000;
 constexpr std::int64_t quick_allowance = 150'000;
 /// In operators placed, of about a millisecond each.
-constexpr std::int64_t placing_allowance = 5'000;
+constexpr std::int64_t placing_allowance = 4'000;
 constexpr std::int64_t least_per_placing = 100;
 constexpr std::size_t max_operators_rewritten = 2'000;
 
