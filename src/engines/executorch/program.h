@@ -32,10 +32,10 @@ struct Location {
 enum class Dynamism : std::uint8_t { fixed, bounded, unbounded };
 
 struct TensorValue {
-  std::int8_t scalar_type = 0;  ///< ExecuTorch's code.
+  std::int8_t scalar_type = 0;      ///< ExecuTorch's code.
   std::vector<std::int32_t> sizes;  ///< Upper bounds, if `dynamism` is `bounded`.
   std::vector<std::uint8_t> dim_order;
-  /// Unpadded. 0 for a tensor with no location whose scalar type is not known.
+  /// Unpadded. 0 for a tensor with no location whose size cannot be told.
   Bytes bytes = 0;
   Dynamism dynamism = Dynamism::fixed;
   std::optional<Location> location;  ///< None for a constant, or memory that comes at run time.
