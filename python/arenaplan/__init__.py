@@ -1,6 +1,7 @@
 """Plans, proves, places and shares tensor memory."""
 
 from . import _native
+from . import executorch as executorch  # Not in __all__, where it would hide ExecuTorch itself.
 from ._errors import Error, Violation
 from ._graph import Graph, Method
 from ._native import (

@@ -43,7 +43,15 @@ WRONG = [
 
 def test_the_public_names_are_these():
     assert sorted(arenaplan.__all__) == sorted(f"{PLANNING} {MEMORY}".split())
-    assert {name for name in vars(arenaplan) if name[0] != "_"} == set(arenaplan.__all__)
+    public = {name for name in vars(arenaplan) if name[0] != "_"}
+    assert public == {*arenaplan.__all__, "executorch"}
+    assert [name for name in vars(arenaplan.executorch) if name[0] != "_"] == ["plan_memory"]
+
+
+def test_the_executorch_algorithm_is_reached_without_importing_a_framework():
+    script = "import sys, arenaplan; arenaplan.executorch.plan_memory; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"torch", "executorch"} & set(loaded)
 
 
 def prose(item):

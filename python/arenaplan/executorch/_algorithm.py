@@ -1,0 +1,166 @@
+"""From the exporter's specs to buffers, and from their proved offsets back to the specs."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from .._errors import Error
+from .._pack import Packing, pack
+from ._control_flow import branch_results, resolve_views_at_run_time, sources
+from ._specs import Module, Spec, arena_of, exporter, nested_nodes, owner_of, specs_of, subgraph
+
+# XNNPACK's kernels read past the end of a tensor, and the exporter allows them this much.
+_XNNPACK_PADDING = 64
+
+
+class _Sizes(list[int]):
+    """The arenas' sizes for `MemoryPlanningPass`, with the members that a suite asks for."""
+
+    bufsizes: list[int]
+    spec_dict: dict[Spec, Any]
+
+
+@dataclass
+class _Buffers:
+    """The owners to place, each with its first and last node, and the specs laid on others."""
+
+    lifetimes: dict[Spec, tuple[int, int]] = field(default_factory=dict)
+    homes: dict[Spec, Spec] = field(default_factory=dict)
+
+    def keep(self, owner: Spec, first: int, last: int) -> None:
+        before = self.lifetimes.get(owner, (first, last))
+        self.lifetimes[owner] = min(first, before[0]), max(last, before[1])
+
+
+def plan_memory(
+    alignment: int,
+    specs: Iterable[Any],
+    graph_module: Any,
+    graph_signature: Any = None,
+    extra_padding: int = 0,
+) -> list[int]:
+    """A planning algorithm for ExecuTorch: `MemoryPlanningPass(memory_planning_algo=plan_memory)`.
+
+    It may also be listed in a `MemoryPlanningAlgorithmSuite`. Its offsets are proved safe, and no
+    arena is larger than under the stock algorithm, unless the stock plan is unsafe.
+
+    Args:
+        alignment: Of every offset and size, in bytes.
+        specs: The tensors of one graph on one device. Each gets its `mem_id` and `mem_offset`.
+        graph_module: That graph, whose subgraphs are already planned.
+        graph_signature: The method's signature.
+        extra_padding: Bytes to leave at the end of each arena.
+
+    Returns:
+        The size of each arena, by memory id.
+
+    Raises:
+        Error: A tensor has no lifetime, or cannot lie on its in-place base.
+    """
+    specs = list(specs)
+    for spec in specs:
+        spec.realign(alignment)
+    # The exporter reserves the subgraphs' bytes in the call for the host, and only in that one.
+    reserved = list(getattr(graph_module, "input_mem_buffer_sizes", None) or [])
+    nested = [spec for node in nested_nodes(graph_module) if reserved for spec in specs_of(node)]
+    nested = [spec for spec in dict.fromkeys(nested) if spec.mem_offset is not None]
+
+    buffers = _buffers_of(specs)
+    _keep_branch_results(buffers, graph_module, set(nested))
+    if nested and branch_results(graph_module) and _delegates_to_xnnpack(graph_module):
+        extra_padding = max(extra_padding, _XNNPACK_PADDING)
+
+    @cache
+    def stock() -> Any:
+        greedy = exporter("memory_planning").greedy
+        return greedy(alignment, specs, graph_module, graph_signature, extra_padding).spec_dict
+
+    sizes = _Sizes(reserved)
+    sizes += [0] * (max([1, *map(arena_of, buffers.lifetimes)]) + 1 - len(sizes))
+    offsets: dict[Spec, int] = {}
+    for arena in sorted(set(map(arena_of, buffers.lifetimes))):
+        owners = {spec: life for spec, life in buffers.lifetimes.items() if arena_of(spec) == arena}
+        start = -(-sizes[arena] // alignment) * alignment
+        packing = _pack_arena(owners, alignment, start, stock)
+        offsets.update(zip(owners, (start + packing.offsets).tolist(), strict=True))
+        sizes[arena] = start + packing.bytes + extra_padding
+
+    sizes.spec_dict = _place([*specs, *nested], buffers, offsets)
+    resolve_views_at_run_time(graph_module)
+    sizes.bufsizes = list(sizes)
+    if branch_results(graph_module):
+        # No other algorithm's offsets agree with the branches now. A suite takes the least sum,
+        # and the exporter then drops slot 0, so this makes ours the choice.
+        sizes.bufsizes[0] = -sum(sizes) - 1
+    return sizes
+
+
+def _buffers_of(specs: list[Spec]) -> _Buffers:
+    buffers, planned = _Buffers(), set(specs)
+    for spec in specs:
+        if None in spec.lifetime:
+            raise Error(f"{spec} has no lifetime")
+        owner, _ = owner_of(spec)
+        if owner in planned:
+            buffers.keep(owner, *spec.lifetime)
+        elif not hasattr(spec, "_base"):
+            raise Error(f"{spec} lies on {owner}, which is not planned with it")
+    return buffers
+
+
+def _keep_branch_results(buffers: _Buffers, module: Module, nested: set[Spec]) -> None:
+    """Takes what a branch returns out of the subgraphs' bytes, for as long as the result is read.
+
+    Where it can, it goes into the bytes that the exporter asks for the result and never uses.
+    """
+    for result in branch_results(module):
+        lifetime = buffers.lifetimes.get(result, result.lifetime)
+        for source, written in sources(module, result):
+            owner, _ = owner_of(source, buffers.homes)
+            if owner in buffers.lifetimes:
+                buffers.keep(owner, *lifetime)
+            elif owner in nested:
+                fits = result in buffers.lifetimes and owner.nbytes() <= result.allocated_memory
+                if written and fits and arena_of(owner) == arena_of(result):
+                    buffers.homes[owner] = result
+                else:
+                    buffers.keep(owner, *lifetime)
+
+
+def _delegates_to_xnnpack(module: Module) -> bool:
+    """Whether a subgraph does. The exporter pads only the graph that holds the call."""
+    held = (subgraph(node) for node in nested_nodes(module) if node.op == "get_attr")
+    return any("xnnpack" in getattr(each, "backend_id", "").lower() for each in held)
+
+
+def _pack_arena(
+    owners: dict[Spec, tuple[int, int]], alignment: int, start: int, stock: Callable[[], Any]
+) -> Packing:
+    """The smaller of our packing and the stock one, if the checker accepts that."""
+    lower = [first for first, _ in owners.values()]
+    upper = [last + 1 for _, last in owners.values()]
+    size = [spec.allocated_memory for spec in owners]
+    best = pack(lower, upper, size, alignment=alignment)
+    if not best.optimal:
+        pins = [stock()[spec].mem_offset - start if spec in stock() else -1 for spec in owners]
+        with suppress(Error):
+            theirs = pack(lower, upper, size, alignment=alignment, offset=pins)
+            best = min(best, theirs, key=lambda packing: packing.bytes)
+    return best
+
+
+def _place(specs: list[Spec], buffers: _Buffers, offsets: dict[Spec, int]) -> dict[Spec, Any]:
+    """Writes each spec's place into it, and returns the same in the form that a suite takes."""
+    places = {}
+    for spec in specs:
+        owner, shift = owner_of(spec, buffers.homes)
+        if owner in offsets:
+            # The exporter's verifier wants one object id for all that overlaps, or none at all.
+            spec.mem_id, spec.mem_obj_id = arena_of(owner), None
+            spec.mem_offset = offsets[owner] + shift
+            places[spec] = exporter("memory_planning").SpecAllocResult(
+                spec.mem_id, spec.mem_obj_id, spec.mem_offset
+            )
+    return places
