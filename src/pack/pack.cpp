@@ -88,7 +88,8 @@ Result<Packing> pack(const Problem& problem, const PackOptions& options) {
   layout = std::move(bracket.layout);
   packing::spend_time_on_streams(tidied, layout, bracket.bound, enough, Spend::all, deadline);
 
-  Packing result{.bytes = std::max(least, layout.bytes), .lower_bound = std::max(least, bracket.bound)};
+  Packing result{.bytes = std::max(least, layout.bytes),
+                 .lower_bound = std::max(least, bracket.bound)};
   result.offsets.reserve(problem.buffers.size());
   for (const Buffer& buffer : problem.buffers) {
     result.offsets.push_back(buffer.pinned_offset.value_or(0));

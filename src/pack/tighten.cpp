@@ -85,8 +85,7 @@ class Searches {
 class Tightener {
  public:
   Tightener(const Problem& problem, Searches& searches, Bracket& bracket, Bytes enough)
-      : problem_(problem),
-        searches_(searches),
+      : searches_(searches),
         heights_(problem),
         bracket_(bracket),
         enough_(enough),
@@ -173,7 +172,6 @@ class Tightener {
     stride_ = std::min(stride_, (best() - goal()) / 2);
   }
 
-  const Problem& problem_;
   Searches& searches_;
   Heights heights_;
   Bracket& bracket_;

@@ -38,7 +38,7 @@ struct Planned {
 };
 
 /// Plans every method. Fails only if validate() refuses the graph. What the graph itself decides
-/// (reuses, mutations, pins) is kept even where it is unsafe, so the result must go through check().
+/// (reuses, mutations, pins) is kept even where it is unsafe, so the result needs check().
 Result<Planned> plan(const Graph& graph, const PlanOptions& options = {});
 
 }  // namespace arenaplan
