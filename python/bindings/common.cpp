@@ -69,7 +69,7 @@ void raise_error(const Error& error, std::span<const Violation> violations) {
 
 const CheckedPlan& checked_plan(const PyPlan& plan) {
   if (plan.outcome.plan) return *plan.outcome.plan;
-  raise_error(invalid("this is the plan of a buffer table, which has no methods"));
+  raise_error(plan.outcome.graph_plan().error());
 }
 
 }  // namespace arenaplan::python

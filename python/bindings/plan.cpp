@@ -227,7 +227,7 @@ void bind_plan(nb::module_& module) {
            nb::sig("def save(self, path: str | os.PathLike[str], *more: str | os.PathLike[str]) "
                    "-> None"),
            "Writes every file or none: the plan (.json), a C header (.h), or the input that was "
-           "planned, with the plan in it (.csv, .tflite).")
+           "planned, with the plan in it (.csv, .tflite, .pte).")
       .def("__str__",
            [](const PyPlan& plan) {
              std::string lines = to_text(plan.outcome.summary);

@@ -91,8 +91,7 @@ arenaplan_status create(Handle** out, const Work& work) noexcept {
 
 /// The plan of a graph or a model. A buffer table has none.
 inline Result<CheckedPlan> checked_plan(const arenaplan_plan& plan) {
-  if (plan.outcome.plan) return *plan.outcome.plan;
-  return invalid("this is the plan of a buffer table, which has no methods; save it instead");
+  return plan.outcome.graph_plan();
 }
 
 }  // namespace arenaplan::capi

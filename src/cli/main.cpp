@@ -16,6 +16,7 @@ namespace {
 constexpr const char* examples = R"(Examples:
   arenaplan plan model.tflite -o small.tflite
   arenaplan plan model.tflite -o small.tflite --kernels cmsis-nn --rewrite --capacity 256KiB
+  arenaplan plan model.pte -o small.pte
   arenaplan plan graph.json -o plan.json -o plan.h --capacity cuda:0=2GiB
   arenaplan plan buffers.csv -o placed.csv --time-limit 10
   arenaplan check graph.json plan.json
@@ -34,7 +35,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* description, 
 }
 
 void add_input(CLI::App& command, Arguments& arguments) {
-  command.add_option("INPUT", arguments.input, "A graph, a buffer table or a .tflite model")
+  command.add_option("INPUT", arguments.input, "A graph, a buffer table, or a .tflite or .pte model")
       ->type_name("FILE")
       ->required();
 }
@@ -72,7 +73,7 @@ void add_plan_flags(CLI::App& plan, Arguments& arguments) {
   add_input(plan, arguments);
   plan.add_option("-o,--output", arguments.outputs,
                   "Save the plan (.json), a C header (.h), or the input with the plan in it "
-                  "(.csv, .tflite); may repeat")
+                  "(.csv, .tflite, .pte); may repeat")
       ->type_name("FILE")
       ->allow_extra_args(false);
   plan.add_option("--capacity", arguments.capacities,

@@ -4,6 +4,7 @@
 #include "arenaplan/formats/plan_json.h"
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
+#include "jobs/pte.h"
 #include "jobs/tflite.h"
 
 namespace arenaplan::jobs {
@@ -65,6 +66,8 @@ Result<Outcome> check_input(const Input& input, const std::optional<Input>& plan
       return check_buffers(input, plan);
     case FileKind::tflite:
       return check_tflite(input, plan);
+    case FileKind::pte:
+      return check_pte(input, plan);
     default:
       return unusable(input);
   }

@@ -6,15 +6,23 @@
 namespace arenaplan::jobs {
 namespace {
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return text("{} {}{}", with_commas(static_cast<Bytes>(count)), noun, count == 1 ? "" : "s");
-}
-
 std::string on_streams(std::size_t count) {
   return count > 1 ? " on " + counted(count, "stream") : "";
 }
 
 }  // namespace
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return text("{} {}{}", with_commas(static_cast<Bytes>(count)), noun, count == 1 ? "" : "s");
+}
+
+Result<CheckedPlan> Outcome::graph_plan() const {
+  if (plan) return *plan;
+  if (source.kind == FileKind::pte) {
+    return invalid("the plan of an ExecuTorch program is inside it; save it as a .pte and load that");
+  }
+  return invalid("this is the plan of a buffer table, which has no methods; save it instead");
+}
 
 void Outcome::take(Verdict<CheckedPlan> verdict) {
   plan = std::move(verdict.checked);

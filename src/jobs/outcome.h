@@ -10,7 +10,8 @@
 
 namespace arenaplan::jobs {
 
-/// What planning or checking came to. Unless the plan was refused, it has a plan or a packing.
+/// What planning or checking came to. Unless the plan was refused, it has a plan or a packing,
+/// or its source is an ExecuTorch program.
 struct Outcome {
   Summary summary;
   std::optional<CheckedPlan> plan;
@@ -18,6 +19,8 @@ struct Outcome {
   /// What is saved under the input's own suffix: a table as it was read, or a model with its plan.
   Input source;
 
+  /// `plan`, or why this kind of input has none.
+  Result<CheckedPlan> graph_plan() const;
   void take(Verdict<CheckedPlan> verdict);
   void take(Verdict<CheckedPacking> verdict);
 };
@@ -27,6 +30,9 @@ Result<Outcome> require_accepted(Result<Outcome> outcome);
 
 /// Sizes and devices only.
 std::vector<ArenaSummary> summarise(const std::vector<Arena>& arenas);
+
+/// "7 ops".
+std::string counted(std::size_t count, std::string_view noun);
 
 /// "model.json: 7 ops and 9 tensors on 2 streams".
 std::string title(const std::string& name, const Graph& graph);

@@ -6,6 +6,7 @@
 #include "arenaplan/formats/graph_json.h"
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
+#include "jobs/pte.h"
 #include "jobs/tflite.h"
 
 namespace arenaplan::jobs {
@@ -100,8 +101,9 @@ Result<Outcome> plan_problem(const std::string& name, Problem problem, const Pla
 
 Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t outputs) {
   const Overhead overhead(input, outputs);
-  if (input.kind == FileKind::tflite) {
-    ARENAPLAN_ASSIGN(Outcome outcome, plan_tflite(input, overhead.deducted_from(options)));
+  if (input.kind == FileKind::tflite || input.kind == FileKind::pte) {
+    const auto plan_model = input.kind == FileKind::pte ? plan_pte : plan_tflite;
+    ARENAPLAN_ASSIGN(Outcome outcome, plan_model(input, overhead.deducted_from(options)));
     ARENAPLAN_TRY(input.blame(apply_capacity(options.capacity, outcome.summary.arenas)));
     return outcome;
   }

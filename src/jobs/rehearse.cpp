@@ -78,6 +78,10 @@ Result<Candidate> read_candidate(const Input& input, const std::optional<Input>&
       return from_table(input, plan);
     case FileKind::tflite:
       return tflite_candidate(input, plan);
+    case FileKind::pte:
+      return make_error(ErrorCode::unsupported,
+                        "{}: an ExecuTorch program cannot be rehearsed; `check` proves its plan",
+                        printable(input.path));
     default:
       return unusable(input);
   }

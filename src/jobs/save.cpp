@@ -18,6 +18,7 @@ enum class Form : std::uint8_t { plan, header, source };
 /// The suffix under which an input comes back with its plan in it, if it can hold one.
 std::string_view own_suffix(FileKind kind) {
   if (kind == FileKind::table) return ".csv";
+  if (kind == FileKind::pte) return ".pte";
   return kind == FileKind::tflite ? ".tflite" : "";
 }
 
@@ -27,6 +28,10 @@ Result<Form> form_of(const std::string& path, const Input& input) {
                  [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   const std::string_view own = own_suffix(input.kind);
   if (!own.empty() && suffix == own) return Form::source;
+  if (input.kind == FileKind::pte) {
+    return invalid("{}: the name must end in .pte, since ExecuTorch takes a plan only from inside "
+                   "the program", printable(path));
+  }
   if (suffix != ".json" && suffix != ".h") {
     return invalid("{}: the name of an output must end in .json (the plan){} .h (a C header){}",
                    printable(path), own.empty() ? " or" : ",",
@@ -92,7 +97,7 @@ Result<void> validate_outputs(const Input& input, std::span<const std::string> p
 
 Result<std::vector<OutputFile>> render_files(const Outcome& outcome,
                                              std::span<const std::string> paths) {
-  if (!outcome.plan && !outcome.packing) {
+  if (!outcome.summary.violations.empty()) {
     return make_error(ErrorCode::unsafe, "a plan that the checker refused cannot be saved");
   }
   std::vector<OutputFile> files;

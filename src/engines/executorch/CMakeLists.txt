@@ -16,3 +16,6 @@ arenaplan_layer(executorch FOLDER engines/executorch SOURCES write.cpp
   USES executorch_reader planner HEADER_LIBRARIES flatbuffers::flatbuffers)
 target_include_directories(arenaplan_executorch SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(arenaplan_executorch PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
+
+target_sources(arenaplan_executorch_reader PRIVATE lifetimes.cpp owners.cpp proof.cpp steps.cpp)
+target_sources(arenaplan_executorch PRIVATE plan_program.cpp reserved.cpp)
