@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import Error
 from .._pack import Packing, pack
-from ._control_flow import branch_results, resolve_views_at_run_time, sources
+from ._control_flow import branch_results, resolve_views_at_run_time, sources, subgraph_times
 from ._specs import Module, Spec, arena_of, exporter, nested_nodes, owner_of, specs_of, subgraph
 
 # XNNPACK's kernels read past the end of a tensor, and the exporter allows them this much.
@@ -69,7 +69,8 @@ def plan_memory(
 
     buffers = _buffers_of(specs)
     _keep_branch_results(buffers, graph_module, set(nested))
-    if nested and branch_results(graph_module) and _delegates_to_xnnpack(graph_module):
+    has_moved = any(spec in buffers.homes or spec in buffers.lifetimes for spec in nested)
+    if has_moved and _delegates_to_xnnpack(graph_module):
         extra_padding = max(extra_padding, _XNNPACK_PADDING)
 
     @cache
@@ -91,7 +92,7 @@ def plan_memory(
     resolve_views_at_run_time(graph_module)
     sizes.bufsizes = list(sizes)
     if branch_results(graph_module):
-        # No other algorithm's offsets agree with the branches now. A suite takes the least sum,
+        # No other algorithm knows what the branches need. A suite takes the least sum,
         # and the exporter then drops slot 0, so this makes ours the choice.
         sizes.bufsizes[0] = -sum(sizes) - 1
     return sizes
@@ -111,22 +112,29 @@ def _buffers_of(specs: list[Spec]) -> _Buffers:
 
 
 def _keep_branch_results(buffers: _Buffers, module: Module, nested: set[Spec]) -> None:
-    """Takes what a branch returns out of the subgraphs' bytes, for as long as the result is read.
+    """Keeps what a branch returns for as long as the result of its `cond` is read.
 
-    Where it can, it goes into the bytes that the exporter asks for the result and never uses.
+    If another subgraph runs meanwhile, it must leave the subgraphs' bytes. Where it can, it goes
+    into those that the exporter asks for the result and never uses.
     """
+    calls = subgraph_times(module)
     for result in branch_results(module):
-        lifetime = buffers.lifetimes.get(result, result.lifetime)
-        for source, written in sources(module, result):
+        first, last = buffers.lifetimes.get(result, result.lifetime)
+        home = result if result in buffers.lifetimes else None
+        for source, written in sorted(sources(module, result), key=lambda each: -each[0].nbytes()):
             owner, _ = owner_of(source, buffers.homes)
             if owner in buffers.lifetimes:
-                buffers.keep(owner, *lifetime)
-            elif owner in nested:
-                fits = result in buffers.lifetimes and owner.nbytes() <= result.allocated_memory
-                if written and fits and arena_of(owner) == arena_of(result):
-                    buffers.homes[owner] = result
+                buffers.keep(owner, first, last)
+            elif owner in nested and any(first < time <= last for time in calls):
+                if written and home is not None and _fits(owner, home):
+                    buffers.homes[owner] = home
                 else:
-                    buffers.keep(owner, *lifetime)
+                    buffers.keep(owner, first, last)
+                    home = owner if written else home
+
+
+def _fits(spec: Spec, home: Spec) -> bool:
+    return bool(spec.nbytes() <= home.allocated_memory) and arena_of(spec) == arena_of(home)
 
 
 def _delegates_to_xnnpack(module: Module) -> bool:

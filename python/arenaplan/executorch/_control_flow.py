@@ -10,13 +10,21 @@ from collections.abc import Iterator
 from .._errors import Error
 from ._specs import Module, Node, Spec, exporter, nodes_of, owner_of, specs_of, subgraph, viewed
 
+_CONTROL_FLOW = ("cond", "map_impl", "scan", "while_loop")
 
-def _calls(module: Module, name: str) -> list[Node]:
-    return [node for node in nodes_of(module) if getattr(node.target, "__name__", "") == name]
+
+def _calls(module: Module, *names: str) -> list[Node]:
+    return [node for node in nodes_of(module) if getattr(node.target, "__name__", "") in names]
 
 
 def _placeholders(module: Module) -> list[Node]:
     return [node for node in nodes_of(module) if node.op == "placeholder"]
+
+
+def subgraph_times(module: Module) -> list[int]:
+    """The nodes that run a subgraph, numbered as in a spec's lifetime."""
+    calls = set(_calls(module, *_CONTROL_FLOW))
+    return [time for time, node in enumerate(nodes_of(module)) if node in calls]
 
 
 def branch_results(module: Module) -> dict[Spec, tuple[Node, int]]:
@@ -66,11 +74,9 @@ def resolve_views_at_run_time(module: Module) -> None:
     and for what a subgraph is handed. A view with no place is emitted as an instruction instead.
     """
     _unplace_views(module, set(branch_results(module)))
-    for name in ("cond", "map_impl", "scan"):
-        for call in _calls(module, name):
-            for body in (subgraph(node) for node in call.all_input_nodes if node.op == "get_attr"):
-                handed = {spec for node in _placeholders(body) for spec in specs_of(node)}
-                _unplace_views(body, handed)
+    for call in _calls(module, *_CONTROL_FLOW):
+        for body in (subgraph(node) for node in call.all_input_nodes if node.op == "get_attr"):
+            _unplace_views(body, {spec for node in _placeholders(body) for spec in specs_of(node)})
 
 
 def _unplace_views(module: Module, bases: set[Spec]) -> None:
