@@ -52,3 +52,5 @@ arenaplan_tests(dlpack USES dlpack LIBRARIES allocation_faults arenaplan_dlpack_
 arenaplan_tests(capi USES capi LIBRARIES allocation_faults arenaplan_dlpack_header)
 arenaplan_tests(report USES report)
 arenaplan_tests(tflite_micro FOLDER engines/tflite_micro USES tflite_micro LIBRARIES flatbuffers::flatbuffers)
+arenaplan_tests(executorch FOLDER engines/executorch USES executorch LIBRARIES flatbuffers::flatbuffers)
+target_include_directories(executorch_tests SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/src/engines/executorch")

@@ -200,6 +200,11 @@ typedef struct arenaplan_tensor_info {
 /* Allocates each arena on its device. `devices` may be null, for the system's with no mappings. */
 arenaplan_status arenaplan_memory_create(const arenaplan_plan* plan,
                                          const arenaplan_devices* devices, arenaplan_memory** out);
+/* The same for the planned buffers of an ExecuTorch program, which has arenas but no named tensors.
+   If `share` is not 0, arena i of every method is one allocation, of the largest size; that fails
+   if one method could overwrite the state of another. */
+arenaplan_status arenaplan_memory_create_pte(const char* path, const arenaplan_devices* devices,
+                                             int share, arenaplan_memory** out);
 void arenaplan_memory_destroy(arenaplan_memory* memory);
 
 arenaplan_status arenaplan_memory_find(const arenaplan_memory* memory, const char* method_name,
@@ -211,6 +216,9 @@ arenaplan_status arenaplan_memory_scratch(const arenaplan_memory* memory, size_t
                                           uint32_t op, arenaplan_tensor_info* out);
 arenaplan_status arenaplan_memory_tensor(const arenaplan_memory* memory, const char* method_name,
                                          const char* tensor_name, arenaplan_tensor** out);
+/* One of a method's arenas, which lasts as long as `memory`. Past the last, it is not found. */
+arenaplan_status arenaplan_memory_arena(const arenaplan_memory* memory, const char* method_name,
+                                        size_t index, arenaplan_tensor_info* out);
 arenaplan_status arenaplan_memory_reset_state(arenaplan_memory* memory);
 
 /* ---- Tensors, which keep their memory alive, and DLPack. */

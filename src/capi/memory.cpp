@@ -1,6 +1,8 @@
 #include "arenaplan/dlpack/dlpack.h"
+#include "arenaplan/engines/executorch/program_memory.h"
 #include "arenaplan/share/device.h"
 #include "capi/handles.h"
+#include "jobs/input.h"
 
 using namespace arenaplan;
 
@@ -25,6 +27,14 @@ arenaplan_tensor_info describe(const TensorView& view) {
 Result<arenaplan_memory> place(const arenaplan_plan& plan, const DeviceRegistry& devices) {
   ARENAPLAN_ASSIGN(const CheckedPlan checked, capi::checked_plan(plan));
   ARENAPLAN_ASSIGN(ProgramMemory memory, ProgramMemory::create(checked, devices));
+  return arenaplan_memory{std::move(memory)};
+}
+
+Result<arenaplan_memory> place_pte(const char* path, const DeviceRegistry& devices, int share) {
+  const auto sharing = share != 0 ? ArenaSharing::between_methods : ArenaSharing::per_method;
+  ARENAPLAN_ASSIGN(const jobs::Input input, jobs::open_input(path));
+  ARENAPLAN_ASSIGN(ProgramMemory memory,
+                   input.blame(executorch::create_memory(input.content, devices, sharing)));
   return arenaplan_memory{std::move(memory)};
 }
 
@@ -89,6 +99,16 @@ arenaplan_status arenaplan_memory_create(const arenaplan_plan* plan,
   });
 }
 
+arenaplan_status arenaplan_memory_create_pte(const char* path, const arenaplan_devices* devices,
+                                             int share, arenaplan_memory** out) {
+  return capi::create(out, [&]() -> Result<arenaplan_memory> {
+    ARENAPLAN_REQUIRE(path);
+    if (devices != nullptr) return place_pte(path, devices->registry, share);
+    ARENAPLAN_ASSIGN(const DeviceRegistry registry, all_devices());
+    return place_pte(path, registry, share);
+  });
+}
+
 void arenaplan_memory_destroy(arenaplan_memory* memory) { delete memory; }
 
 arenaplan_status arenaplan_memory_find(const arenaplan_memory* memory, const char* method_name,
@@ -128,6 +148,17 @@ arenaplan_status arenaplan_memory_tensor(const arenaplan_memory* memory, const c
     ARENAPLAN_REQUIRE(memory, method_name, tensor_name);
     ARENAPLAN_ASSIGN(Tensor found, memory->memory.tensor(method_name, tensor_name));
     return arenaplan_tensor{std::move(found)};
+  });
+}
+
+arenaplan_status arenaplan_memory_arena(const arenaplan_memory* memory, const char* method_name,
+                                        size_t index, arenaplan_tensor_info* out) {
+  return capi::run([&]() -> Result<void> {
+    ARENAPLAN_REQUIRE(memory, method_name, out);
+    ARENAPLAN_ASSIGN(const std::size_t method, memory->memory.method_index(method_name));
+    ARENAPLAN_ASSIGN(const Tensor found, memory->memory.arena(method, index));
+    *out = describe(found.view());
+    return {};
   });
 }
 

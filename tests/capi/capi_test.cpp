@@ -8,6 +8,7 @@
 
 #include "arenaplan/arenaplan.h"
 #include "support/allocation_faults.h"
+#include "support/data.h"
 #include "support/results.h"
 
 namespace arenaplan::test {
@@ -323,6 +324,22 @@ TEST_F(CApi, RunningOutOfMemoryAtAnyStepIsAStatusAndLeaksNothing) {
         << failures;
   }
   EXPECT_GT(failures, 100U);
+}
+
+TEST_F(CApi, AnExecuTorchProgramGetsItsArenas) {
+  ARENAPLAN_NEEDS_DATA("pte/kws.pte");
+  Handle<arenaplan_memory, arenaplan_memory_destroy> placed;
+  const std::string path = data_path("pte/kws.pte");
+  ASSERT_TRUE(ok(arenaplan_memory_create_pte(path.c_str(), nullptr, 1, placed.out())));
+  arenaplan_tensor_info arena;
+  ASSERT_TRUE(ok(arenaplan_memory_arena(placed, "forward", 0, &arena)));
+  EXPECT_EQ(arena.bytes, 16'000);
+  EXPECT_STREQ(arena.device_type, "cpu");
+  EXPECT_TRUE(gives(arenaplan_memory_arena(placed, "forward", 1, &arena), ARENAPLAN_NOT_FOUND,
+                    "no arena 1"));
+  EXPECT_TRUE(
+      gives(arenaplan_memory_create_pte(ARENAPLAN_SOURCE_DIR "/LICENSE", nullptr, 1, placed.out()),
+            ARENAPLAN_INVALID_ARGUMENT, "LICENSE: not a .pte"));
 }
 
 }  // namespace

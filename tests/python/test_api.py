@@ -36,7 +36,7 @@ WRONG = [
     "arenaplan.plan('a').save(3)",
     "arenaplan.Graph().method().tensor('x', 4, role='inptu')",
     "arenaplan.pack([0], [1], [1]).offset",
-    "arenaplan.ProgramMemory('a')",
+    "arenaplan.ProgramMemory(3)",
     "arenaplan.SharedHeap('memfd').allocate('many')",
 ]
 

@@ -20,6 +20,10 @@ class IntegerLike : public nb::object {
   NB_OBJECT_DEFAULT(IntegerLike, nb::object, "typing.SupportsIndex", PyIndex_Check)
 };
 
+class PathLike : public nb::object {
+  NB_OBJECT_DEFAULT(PathLike, nb::object, "str | os.PathLike[str]", is_anything)
+};
+
 class ShapeLike : public nb::object {
   NB_OBJECT_DEFAULT(ShapeLike, nb::object, "int | collections.abc.Sequence[int]", is_anything)
 };

@@ -12,10 +12,6 @@ namespace {
 
 using namespace nb::literals;
 
-class PathLike : public nb::object {
-  NB_OBJECT_DEFAULT(PathLike, nb::object, "str | os.PathLike[str]", is_anything)
-};
-
 class FileLike : public nb::object {
   NB_OBJECT_DEFAULT(FileLike, nb::object, "int | typing.IO[bytes]", is_anything)
 };

@@ -3,10 +3,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "arenaplan/engines/executorch/program_memory.h"
 #include "arenaplan/runtime/program_memory.h"
 #include "arenaplan/share/device.h"
 #include "bindings/memory/arguments.h"
 #include "bindings/memory/heap.h"
+#include "jobs/input.h"
 
 namespace arenaplan::python {
 namespace {
@@ -44,6 +46,19 @@ void from_plan(PyProgram* self, const PyPlan& plan, const DeviceMap& device_map,
   }));
 }
 
+ArenaSharing to_sharing(bool share) {
+  return share ? ArenaSharing::between_methods : ArenaSharing::per_method;
+}
+
+void from_pte(PyProgram* self, const PathLike& path, bool share, const DeviceMap& device_map,
+              const PyHeap* heap) {
+  const std::string name = to_path(path);
+  const jobs::Input input = blocking([&] { return jobs::open_input(name); });
+  new (self) PyProgram(place(device_map, heap, [&](const DeviceRegistry& devices) {
+    return input.blame(executorch::create_memory(input.content, devices, to_sharing(share)));
+  }));
+}
+
 Arena to_arena(nb::handle arena, Bytes alignment) {
   if (PyIndex_Check(arena.ptr()) != 0) return {{}, to_integer(arena, "an arena's size"), alignment};
   if (nb::len(arena) != 2 || !nb::isinstance<nb::str>(arena[1])) {
@@ -64,9 +79,8 @@ PyProgram from_arenas(const ArenaLists& lists, bool share, const IntegerLike& al
     for (const nb::handle arena : arenas) method.arenas.push_back(to_arena(arena, multiple));
     methods.push_back(std::move(method));
   }
-  const ArenaSharing sharing = share ? ArenaSharing::between_methods : ArenaSharing::per_method;
   return PyProgram(place(device_map, heap, [&](const DeviceRegistry& devices) {
-    return ProgramMemory::create(methods, devices, sharing);
+    return ProgramMemory::create(methods, devices, to_sharing(share));
   }));
 }
 
@@ -126,6 +140,11 @@ void bind_program(nb::module_& module) {
            "Allocates the plan's arenas. A device that is missing or full raises an Error.\n\n"
            "`device_map` lets one device stand in for another, as {'sram': 'cpu'} does. `heap` "
            "serves the device 'shared'.")
+      .def("__init__", from_pte, "path"_a, nb::kw_only(), "share"_a = true,
+           "device_map"_a = nb::none(), "heap"_a.none() = nb::none(),
+           "Zeroed memory for the planned buffers of an ExecuTorch program, each on its device.\n\n"
+           "With `share`, arena i of every method is one allocation, of the largest size. That "
+           "raises an Error if one method could overwrite the state of another.")
       .def_static("from_arenas", from_arenas, "methods"_a, nb::kw_only(), "share"_a = true,
                   "alignment"_a = default_alignment, "device_map"_a = nb::none(),
                   "heap"_a.none() = nb::none(),

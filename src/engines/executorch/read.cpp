@@ -14,6 +14,8 @@ using Indices = flatbuffers::Vector<std::int32_t>;
 
 /// Any number of tables can share a list, so no more items are read than this many for each byte.
 constexpr std::uint64_t max_items_per_byte = 4;
+/// Placement compares every method with every other.
+constexpr std::uint32_t max_methods = 4096;
 
 /// Appends what `read` makes of each table, and names the one that fails.
 template <class Tables, class Item, class Read>
@@ -275,6 +277,10 @@ Result<Program> read_program(std::string_view file) {
   ARENAPLAN_ASSIGN(const VerifiedFile verified, VerifiedFile::open(file));
   const wire::Root& root = verified.root();
   if (count(root.methods()) == 0) return invalid("the program has no method");
+  if (count(root.methods()) > max_methods) {
+    return make_error(ErrorCode::unsupported, "the program has {} methods, past the limit of {}",
+                      count(root.methods()), max_methods);
+  }
 
   Program program;
   std::unordered_set<std::string> names;
