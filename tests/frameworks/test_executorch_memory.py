@@ -4,16 +4,19 @@ import copy
 import subprocess
 from pathlib import Path
 
+import arenaplan
 import executorch
 import executorch_models as models
 import pytest
 import torch
 from executorch.exir import schema
-from executorch.exir._serialize._program import PTEFile, deserialize_pte_binary, serialize_pte_binary
+from executorch.exir._serialize._program import (
+    PTEFile,
+    deserialize_pte_binary,
+    serialize_pte_binary,
+)
 from executorch.exir.memory_planning import MemoryPlanningAlgorithmSuite, naive
 from executorch.runtime import Runtime, Verification
-
-import arenaplan
 
 WHEEL = next(Path(each) for each in executorch.__path__ if Path(each, "lib").is_dir())
 CUDA_ON_OPENCL = {"cuda:0": "opencl:0"}
@@ -39,12 +42,19 @@ def adapter(root, command, tmp_path_factory):
         libraries.append(built / f"libarenaplan_{layer}.a")
     compiler = ["c++", "-std=c++20", "-Wall", "-Wextra", "-Werror", f"-I{root}/include"]
     compiler += ["-DC10_USING_CUSTOM_GENERATED_MACROS", "-DET_EVENT_TRACER_ENABLED"]
-    compiler += ["-isystem", headers, "-isystem", headers / "executorch/runtime/core/portable_type/c10"]
+    compiler += [
+        "-isystem",
+        headers,
+        "-isystem",
+        headers / "executorch/runtime/core/portable_type/c10",
+    ]
     linker = [f"-L{WHEEL}/lib", f"-Wl,-rpath,{WHEEL}/lib", "-Wl,--no-as-needed"]
     linker += ["-lexecutorch", "-lexecutorch_kernels_optimized", "-pthread", "-ldl"]
     source = Path(__file__).with_name("executorch_adapter.cc")
     subprocess.run([*compiler, source, *libraries, *linker, "-o", program], check=True)
-    return lambda *args: subprocess.run([program, *args], capture_output=True, text=True, check=False)
+    return lambda *args: subprocess.run(
+        [program, *args], capture_output=True, text=True, check=False
+    )
 
 
 def tagged_for_cuda(*methods):
@@ -94,7 +104,9 @@ def test_a_tagged_buffer_lies_on_its_device_and_the_others_on_the_host(save):
 
 def test_methods_that_disagree_on_a_device_are_named(save):
     path = save(tagged_for_cuda("read")[1])
-    with pytest.raises(arenaplan.Error, match=r"model\.pte: .*'add' has it on cpu.*'read' on cuda:0"):
+    with pytest.raises(
+        arenaplan.Error, match=r"model\.pte: .*'add' has it on cpu.*'read' on cuda:0"
+    ):
         arenaplan.ProgramMemory(path, device_map=CUDA_ON_OPENCL)
     memory = arenaplan.ProgramMemory(path, share=False, device_map=CUDA_ON_OPENCL)
     assert [memory.arenas(name)[1].device for name in ("add", "read")] == ["cpu", "opencl:0"]
@@ -102,7 +114,7 @@ def test_methods_that_disagree_on_a_device_are_named(save):
 
 def test_state_that_was_not_exported_as_shared_needs_arenas_for_each_method(save):
     path = save(models.planned(unshared_state).buffer)
-    with pytest.raises(arenaplan.Error, match="may keep .* between calls"):
+    with pytest.raises(arenaplan.Error, match=r"may keep .* between calls"):
         arenaplan.ProgramMemory(path)
     memory = arenaplan.ProgramMemory(path, share=False)
     (first,), (second,) = memory.arenas("add"), memory.arenas("read")

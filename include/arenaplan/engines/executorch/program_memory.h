@@ -17,8 +17,8 @@ namespace arenaplan::executorch {
 ///
 /// For `between_methods` it fails if one method could overwrite the state of another. State that
 /// was exported with `share_mutable_buffers` is common to the methods, and needs that sharing.
-Result<std::vector<MethodArenas>> read_arenas(
-    std::string_view file, ArenaSharing sharing = ArenaSharing::between_methods);
+Result<std::vector<MethodArenas>> read_arenas(std::string_view file,
+                                              ArenaSharing sharing = ArenaSharing::between_methods);
 
 /// Those arenas, each on its device and filled with zeros.
 Result<ProgramMemory> create_memory(std::string_view file, const DeviceRegistry& devices,
