@@ -29,7 +29,8 @@ def plan(
     Other threads run meanwhile, and Ctrl-C stops the search.
 
     Args:
-        input: A Graph, or a file, whose content decides how it is read.
+        input: A Graph, or a file, whose content decides how it is read: a .tflite model, a .pte
+            program, a graph or a buffer table.
         keep_order: Leaves the ops in the order of the input.
         capacity: The search stops once every arena fits: 262144, "256KiB" or {"cuda:0": "2GiB"}.
         time_limit: In seconds. Without one, the same input always gives the same plan.
@@ -68,7 +69,8 @@ def check(
 
     Args:
         input: A Graph, or the file of a model, a graph or a buffer table.
-        plan: A Plan or a plan file. By default, the plan inside `input`.
+        plan: A Plan or a plan file. By default, the plan inside `input`, which is the only one
+            that a .pte program takes.
         kernels: As for `plan`, but by default what the model records. So are the next two.
         target_bits: As for `plan`.
         preserve_inputs: As for `plan`.

@@ -35,7 +35,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* description, 
 }
 
 void add_input(CLI::App& command, Arguments& arguments) {
-  command.add_option("INPUT", arguments.input, "A graph, a buffer table, or a .tflite or .pte model")
+  command
+      .add_option("INPUT", arguments.input, "A graph, a buffer table, or a .tflite or .pte model")
       ->type_name("FILE")
       ->required();
 }

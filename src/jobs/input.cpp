@@ -43,10 +43,11 @@ Result<Input> open_input(const std::string& path) {
 
 Error unusable(const Input& input) {
   const bool is_model = input.kind == FileKind::onnx;
-  return make_error(is_model ? ErrorCode::unsupported : ErrorCode::invalid_argument,
-                    "{}: this is {}; the input must be a graph (JSON), a buffer table (CSV), a "
-                    "TensorFlow Lite model (\"TFL3\" at byte 4) or an ExecuTorch program (\"ET12\")",
-                    printable(input.path), describe(input.kind));
+  return make_error(
+      is_model ? ErrorCode::unsupported : ErrorCode::invalid_argument,
+      "{}: this is {}; the input must be a graph (JSON), a buffer table (CSV), a "
+      "TensorFlow Lite model (\"TFL3\" at byte 4) or an ExecuTorch program (\"ET12\")",
+      printable(input.path), describe(input.kind));
 }
 
 }  // namespace arenaplan::jobs

@@ -19,7 +19,8 @@ std::string counted(std::size_t count, std::string_view noun) {
 Result<CheckedPlan> Outcome::graph_plan() const {
   if (plan) return *plan;
   if (source.kind == FileKind::pte) {
-    return invalid("the plan of an ExecuTorch program is inside it; save it as a .pte and load that");
+    return invalid(
+        "the plan of an ExecuTorch program is inside it; save it as a .pte and load that");
   }
   return invalid("this is the plan of a buffer table, which has no methods; save it instead");
 }

@@ -26,10 +26,6 @@ Outcome to_outcome(const Input& input, executorch::ProgramVerdict verdict, std::
 Result<Outcome> plan_pte(const Input& input, const PlanOptions& options) {
   ARENAPLAN_ASSIGN(executorch::PlannedProgram planned,
                    input.blame(executorch::plan_program(input.content, options)));
-  if (planned.file.empty()) {
-    // A library's caller sees only the first violation, and must learn why it is not mended.
-    planned.verdict.violations.front().message += "\n  " + planned.verdict.notes.back();
-  }
   Outcome outcome = to_outcome(input, std::move(planned.verdict), std::move(planned.file));
   for (std::size_t i = 0; i < planned.lower_bounds.size(); ++i) {
     outcome.summary.arenas[i].lower_bound = planned.lower_bounds[i];

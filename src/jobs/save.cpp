@@ -29,8 +29,10 @@ Result<Form> form_of(const std::string& path, const Input& input) {
   const std::string_view own = own_suffix(input.kind);
   if (!own.empty() && suffix == own) return Form::source;
   if (input.kind == FileKind::pte) {
-    return invalid("{}: the name must end in .pte, since ExecuTorch takes a plan only from inside "
-                   "the program", printable(path));
+    return invalid(
+        "{}: the name must end in .pte, since ExecuTorch takes a plan only from inside "
+        "the program",
+        printable(path));
   }
   if (suffix != ".json" && suffix != ".h") {
     return invalid("{}: the name of an output must end in .json (the plan){} .h (a C header){}",

@@ -18,4 +18,4 @@ target_include_directories(arenaplan_executorch SYSTEM PRIVATE "${CMAKE_CURRENT_
 target_compile_definitions(arenaplan_executorch PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 target_sources(arenaplan_executorch_reader PRIVATE lifetimes.cpp owners.cpp proof.cpp steps.cpp)
-target_sources(arenaplan_executorch PRIVATE plan_program.cpp reserved.cpp)
+target_sources(arenaplan_executorch PRIVATE plan_program.cpp replan.cpp reserved.cpp)

@@ -107,7 +107,8 @@ Result<std::vector<Spans>> in_turns(const Ownership& found, const std::vector<Sp
       if (touch.writes) writes.insert(touch.step);
     }
     for (const auto& [first, end] : lives[id]) {
-      if ((total += end - first) > max_turns) {
+      total += end - first;
+      if (total > max_turns) {
         return make_error(ErrorCode::unsupported, "too many results of branches are live at once");
       }
       for (StepId at = first; at < end; ++at) {
@@ -116,7 +117,8 @@ Result<std::vector<Spans>> in_turns(const Ownership& found, const std::vector<Sp
     }
   }
   std::vector<std::size_t> starts{0};
-  for (const std::size_t count : turns) starts.push_back(starts.back() + std::max<std::size_t>(count, 1));
+  for (const std::size_t count : turns)
+    starts.push_back(starts.back() + std::max<std::size_t>(count, 1));
 
   std::vector<Spans> times(lives.size());
   for (OwnerId id = 0; id < lives.size(); ++id) {
@@ -134,8 +136,7 @@ Result<std::vector<Spans>> in_turns(const Ownership& found, const std::vector<Sp
 
 BufferId add_buffer(Problem& problem, const Owner& owner, const Spans& life) {
   const BufferId id = problem.add(static_cast<Time>(life.front().first),
-                                  static_cast<Time>(life.back().second),
-                                  {owner.extent.bytes});
+                                  static_cast<Time>(life.back().second), {owner.extent.bytes});
   problem.ids.push_back(owner.name);
   for (std::size_t i = 1; i < life.size(); ++i) {
     problem.gaps.push_back(
@@ -168,9 +169,10 @@ void permit_results_in_place(const Method& method, const std::vector<BufferId>& 
       }
       problem.permits.push_back({buffer_of[*input], buffer_of[*output]});
       if (!is_custom) continue;
-      found.doubts.push_back({buffer, text("{} writes value {} over its argument, value {}, and the "
-                                           "file does not say that this kernel can",
-                                           step.name, result.value, use.value)});
+      found.doubts.push_back(
+          {buffer, text("{} writes value {} over its argument, value {}, and the "
+                        "file does not say that this kernel can",
+                        step.name, result.value, use.value)});
     }
   }
 }

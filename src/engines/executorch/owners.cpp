@@ -70,9 +70,7 @@ class OwnerFinder {
 
  private:
   const TensorValue& tensor(ValueId value) const { return *method_.tensor(value); }
-  Extent extent(ValueId value) const {
-    return {tensor(value).location.value_or(Location{}), tensor(value).bytes};
-  }
+  Extent extent(ValueId value) const { return extent_of(tensor(value)); }
   Key key(ValueId value) const {
     const Extent place = extent(value);
     return {place.location.buffer, place.location.offset, place.bytes, tensor(value).scalar_type};
@@ -81,7 +79,9 @@ class OwnerFinder {
     const TensorValue* found = method_.tensor(value);
     return found != nullptr && found->location && found->bytes > 0;
   }
-  bool can_own(ValueId value) const { return is_planned(value) && !found_.pointers.contains(value); }
+  bool can_own(ValueId value) const {
+    return is_planned(value) && !found_.pointers.contains(value);
+  }
   Doubt about(ValueId value, const std::string& rest) const {
     return {extent(value).location.buffer, text("value {} {}", value, rest)};
   }
@@ -91,7 +91,10 @@ class OwnerFinder {
     const std::string& name = tensor(value).name;
     found_.owner_of[value] = found_.owners.size();
     found_.owners.push_back({text("value {}{}", value, name.empty() ? "" : " " + quoted_name(name)),
-                             extent(value), {value}, {{written, value, true}}, is_state});
+                             extent(value),
+                             {value},
+                             {{written, value, true}},
+                             is_state});
     candidates_[key(value)].push_back({value, written});
   }
 
@@ -105,7 +108,7 @@ class OwnerFinder {
     for (ValueId value = 0; value < method_.values.size(); ++value) {
       if (!can_own(value) || inputs.contains(value)) continue;
       const bool is_argument =
-          !inputs.empty() && value < *inputs.rbegin() && !usage_[value].is_written;
+          !inputs.empty() && value < *inputs.begin() && !usage_[value].is_written;
       if (!is_argument && !tensor(value).has_data && tensor(value).name.empty()) continue;
       // A view of state takes on its data and its name.
       const std::optional<Base> base = is_argument ? std::nullopt : find_base(value);
@@ -135,7 +138,8 @@ class OwnerFinder {
       if (const std::optional<OwnerId> id = found_.owner_of[use.value]) {
         Owner& owner = found_.owners[*id];
         const bool is_new = owner.touches.back().step == now_ && owner.touches.back().writes;
-        if (!is_new) owner.touches.push_back({now_, use.value, writes && owner.values[0] == use.value});
+        if (!is_new)
+          owner.touches.push_back({now_, use.value, writes && owner.values[0] == use.value});
       }
     }
     for (const Move& move : step.moves) {
@@ -146,7 +150,9 @@ class OwnerFinder {
     }
     for (const Scratch& scratch : step.scratch) {
       found_.owners.push_back({text("scratch {} of {}", &scratch - step.scratch.data(), step.name),
-                               {scratch.location, scratch.bytes}, {}, {{now_, 0, true}}});
+                               {scratch.location, scratch.bytes},
+                               {},
+                               {{now_, 0, true}}});
     }
   }
 
@@ -161,8 +167,19 @@ class OwnerFinder {
     } else if (use.access == Access::write ||
                (use.access == Access::read_or_write && (is_past_inputs_ || is_dynamic))) {
       add_result(use);
-    } else if (const std::optional<Base> base = find_base(value)) {
+    } else {
+      identify_unwritten(use);
+    }
+  }
+
+  void identify_unwritten(const Use& use) {
+    const ValueId value = use.value;
+    if (const std::optional<Base> base = find_base(value)) {
       identify_on_base(use, *base);
+    } else if (use.access == Access::read && !method_.inputs.empty() && is_in_subgraph()) {
+      give_up(value, text("is read by {}, but nothing writes it: the exporter gives the wrong "
+                          "place to a static view of a subgraph's operand",
+                          here()));
     } else if ((use.access != Access::read_or_write || method_.inputs.empty()) && is_alone(value)) {
       // Without inputs, the numbering does not show where the state ends.
       add_owner(value, 0, true);
@@ -180,8 +197,9 @@ class OwnerFinder {
     const ValueId under = base.candidate.value;
     const bool is_needed_later = usage_[value].last > now_;
     const auto either = [&] {
-      return about(value, text("may be a view of value {}, or {} of {}", under,
-                               use.access == Access::read_or_write ? "a result" : "scratch", here()));
+      return about(value,
+                   text("may be a view of value {}, or {} of {}", under,
+                        use.access == Access::read_or_write ? "a result" : "scratch", here()));
     };
     if (found_.pointers.contains(under)) {
       give_up(value, text("seems to be a static view of value {}, whose own bytes nothing writes, "
@@ -263,7 +281,8 @@ class OwnerFinder {
   /// Whether nothing but what could be its views ever uses its bytes.
   bool is_alone(ValueId value) const {
     for (ValueId other = 0; other < usage_.size(); ++other) {
-      if (!usage_[other].last || !can_own(other) || !extent(other).overlaps(extent(value))) continue;
+      if (!usage_[other].last || !can_own(other) || !extent(other).overlaps(extent(value)))
+        continue;
       if (usage_[other].is_written || key(other) != key(value)) return false;
     }
     return true;
@@ -277,6 +296,7 @@ class OwnerFinder {
     }
     const Extent place = extent(view);
     for (StepId at = base.written + 1; at <= until; ++at) {
+      if (until == now_) at = past_other_arm(at);
       for (const Scratch& scratch : found_.steps[at].scratch) {
         if (place.overlaps({scratch.location, scratch.bytes})) return true;
       }
@@ -290,6 +310,21 @@ class OwnerFinder {
       }
     }
     return false;
+  }
+
+  bool is_in_subgraph() const {
+    return scope_ends_[now_] < found_.steps.size() || before_loop() != now_;
+  }
+
+  /// `at`, or if that is a branch whose second arm holds this step, the start of that arm.
+  StepId past_other_arm(StepId at) const {
+    while (true) {
+      const StepId second = found_.steps[at].jump.value_or(0);
+      if (second <= at || second > now_) return at;
+      const Step& end_of_first = found_.steps[second - 1];
+      if (end_of_first.falls_through || end_of_first.jump <= now_) return at;
+      at = second;
+    }
   }
 
   /// The step that leads into the innermost loop round this one, or without one, this step.
@@ -355,8 +390,8 @@ class OwnerFinder {
   Ownership found_;
   std::vector<StepId> scope_ends_;
   std::vector<Usage> usage_;
-  std::vector<bool> is_unknown_;                    ///< By value: it is left out of the proof.
-  std::vector<std::pair<StepId, StepId>> loops_;    ///< The first and the last step of each.
+  std::vector<bool> is_unknown_;                      ///< By value: it is left out of the proof.
+  std::vector<std::pair<StepId, StepId>> loops_;      ///< The first and the last step of each.
   std::map<Key, std::vector<Candidate>> candidates_;  ///< In the order in which they are written.
   StepId now_ = 0;
   bool is_past_inputs_ = false;  ///< This step has had an output, so no input can follow.

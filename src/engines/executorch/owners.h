@@ -27,6 +27,10 @@ struct Extent {
   }
 };
 
+inline Extent extent_of(const TensorValue& tensor) {
+  return {tensor.location.value_or(Location{}), tensor.bytes};
+}
+
 struct Owner {
   std::string name;  ///< "value 8"
   Extent extent;

@@ -2,187 +2,21 @@
 
 #include <algorithm>
 
-#include "arenaplan/check/check.h"
 #include "core/text.h"
 #include "core/try.h"
-#include "engines/executorch/reserved.h"
-#include "planner/budget.h"
+#include "engines/executorch/replan.h"
 
 namespace arenaplan::executorch {
 namespace {
 
-/// One planned buffer of one method.
-struct Job {
-  std::size_t method = 0;
-  std::uint32_t buffer = 0;
-};
-
-bool is_unsafe(const MethodProof& proof, std::uint32_t buffer) {
-  return std::any_of(proof.faults.begin(), proof.faults.end(),
-                     [&](const Fault& fault) { return fault.buffer == buffer; });
-}
-
-const Doubt* find_doubt(const std::vector<Doubt>& doubts, std::uint32_t buffer, bool must_pin) {
-  const auto found = std::find_if(doubts.begin(), doubts.end(), [&](const Doubt& doubt) {
-    return (doubt.buffer == 0 || doubt.buffer == buffer) && (doubt.pins || !must_pin);
-  });
-  return found == doubts.end() ? nullptr : &*found;
-}
-
-/// Views are told by their addresses, which an unsafe plan may have got wrong. The exporter's own
-/// fault, with the results of branches, leaves them right.
-std::optional<std::string> why_not_mendable(const Method& method, const MethodProof& proof) {
-  const Ownership& found = proof.lifetimes.ownership;
-  for (const Fault& fault : proof.faults) {
-    const Doubt* doubt = find_doubt(found.doubts, fault.buffer, false);
-    if (doubt == nullptr && (!fault.follows_branch || proof.faults.size() >= max_violations)) {
-      doubt = find_doubt(found.guesses, fault.buffer, false);
-    }
-    if (doubt != nullptr) {
-      return text("the plan cannot be mended, since its lifetimes are not certain: in {}, {}; "
-                  "export the model again",
-                  quoted_name(method.name), doubt->sentence);
+Bytes largest_for(const ProgramArena& arena, const std::vector<ProgramArena>& sizes) {
+  Bytes largest = 0;
+  for (const ProgramArena& size : sizes) {
+    if (size.memory_id == arena.memory_id && size.device == arena.device) {
+      largest = std::max(largest, size.bytes);
     }
   }
-  return std::nullopt;
-}
-
-/// A tensor that nothing uses must still lie inside its buffer when the method loads.
-std::vector<ValueId> list_idle(const Method& method, const Ownership& found, std::uint32_t buffer) {
-  std::vector<ValueId> idle;
-  for (ValueId id = 0; id < method.values.size(); ++id) {
-    const TensorValue* tensor = method.tensor(id);
-    if (tensor != nullptr && tensor->location && tensor->location->buffer == buffer &&
-        !found.owner_of[id]) {
-      idle.push_back(id);
-    }
-  }
-  return idle;
-}
-
-/// The same order as that of the owners without values.
-std::vector<Scratch*> list_scratch(Method& method, std::uint32_t buffer) {
-  std::vector<Scratch*> all;
-  for (Chain& chain : method.chains) {
-    for (Instruction& instruction : chain.instructions) {
-      auto* call = std::get_if<DelegateCall>(&instruction);
-      if (call == nullptr) continue;
-      for (Scratch& scratch : call->scratch) {
-        if (scratch.location.buffer == buffer) all.push_back(&scratch);
-      }
-    }
-  }
-  return all;
-}
-
-class BufferPlanner {
- public:
-  BufferPlanner(const Program& program, const std::vector<MethodProof>& proofs, Job job,
-                Bytes alignment)
-      : method_(program.methods[job.method]),
-        found_(proofs[job.method].lifetimes.ownership),
-        table_(proofs[job.method].lifetimes.tables[job.buffer]),
-        buffer_(job.buffer),
-        alignment_(alignment),
-        bytes_before_(method_.buffers[buffer_].bytes),
-        padding_(end_padding(method_, buffer_)),
-        is_unsafe_(is_unsafe(proofs[job.method], buffer_)),
-        shared_(find_shared_state(program, proofs, job.method, buffer_)),
-        idle_(list_idle(method_, found_, buffer_)) {}
-
-  /// Puts a better plan into `planned`, if there is one, and gives the lower bound.
-  Result<Bytes> run(PackOptions options, Method& planned) const {
-    if (options.capacity) options.capacity = std::max<Bytes>(0, *options.capacity - padding_);
-    ARENAPLAN_ASSIGN(Packing packing, pack(pose(), options));
-    Bytes least = 0;
-    for (const ValueId id : idle_) least = std::max(least, method_.tensor(id)->bytes);
-    const auto whole = [&](Bytes top) { return align_up(std::max(top, least), alignment_) + padding_; };
-    const Bytes bytes = whole(packing.bytes);
-    const Bytes bound = whole(packing.lower_bound);
-    if (!is_unsafe_ && (bytes >= bytes_before_ || find_doubt(found_.doubts, buffer_, true))) {
-      return std::min(bound, bytes_before_);
-    }
-
-    packing.offsets.resize(table_.owners.size());
-    for (BufferId id = 0; id < table_.owners.size(); ++id) {
-      if (is_shared(id)) packing.offsets[id] = owner(id).extent.location.offset;
-    }
-    // The new file will be read by its own addresses, so the old lifetimes are held to it first.
-    ARENAPLAN_ASSIGN(const CheckedPacking proved,
-                     require_safe(check(table_.problem, std::move(packing.offsets))));
-    planned.buffers[buffer_].bytes = bytes;
-    place_owners(proved, planned);
-    place_idle(proved, planned);
-    return bound;
-  }
-
- private:
-  const Owner& owner(BufferId id) const { return found_.owners[table_.owners[id]]; }
-  bool is_shared(BufferId id) const { return owner(id).is_state && !shared_.empty(); }
-
-  Problem pose() const {
-    Problem problem = table_.problem;
-    if (is_unsafe_) problem.permits.clear();  // They may be accidents of the fault.
-    problem.ids.clear();
-    Time end = 1;
-    for (BufferId id = 0; id < problem.buffers.size(); ++id) {
-      Buffer& buffer = problem.buffers[id];
-      buffer = {is_shared(id) ? 0 : align_up(buffer.size, alignment_), alignment_};
-      end = std::max(end, problem.uppers[id]);
-    }
-    for (const Extent& state : shared_) {
-      const auto offset = state.location.offset;
-      const auto top = state.end();
-      // A buffer that does not grow cannot reach the state beyond its end.
-      const Bytes size = (is_unsafe_ ? top : std::min(top, bytes_before_)) - offset;
-      if (size > 0) problem.add(0, end, {size, 1, offset});
-    }
-    return problem;
-  }
-
-  void place_owners(const CheckedPacking& proved, Method& planned) const {
-    const std::vector<Scratch*> scratch = list_scratch(planned, buffer_);
-    std::size_t next = 0;
-    for (BufferId id = 0; id < table_.owners.size(); ++id) {
-      const Location location{buffer_, proved.offsets()[id]};
-      for (const ValueId value : owner(id).values) planned.tensor(value)->location = location;
-      if (owner(id).values.empty()) scratch[next++]->location = location;
-    }
-  }
-
-  /// If there is room, away from any view that could be taken for one of them.
-  void place_idle(const CheckedPacking& proved, Method& planned) const {
-    std::set<std::pair<Bytes, Bytes>> taken;
-    for (BufferId id = 0; id < table_.owners.size(); ++id) {
-      taken.emplace(proved.offsets()[id], owner(id).extent.bytes);
-    }
-    const Bytes room = planned.buffers[buffer_].bytes - padding_;
-    for (const ValueId id : idle_) {
-      TensorValue& tensor = *planned.tensor(id);
-      Bytes offset = 0;
-      while (taken.contains({offset, tensor.bytes})) offset += alignment_;
-      tensor.location = Location{buffer_, offset + tensor.bytes <= room ? offset : 0};
-    }
-  }
-
-  const Method& method_;
-  const Ownership& found_;
-  const Table& table_;
-  std::uint32_t buffer_;
-  Bytes alignment_;
-  Bytes bytes_before_;
-  Bytes padding_;
-  bool is_unsafe_;
-  std::vector<Extent> shared_;
-  std::vector<ValueId> idle_;
-};
-
-std::vector<Job> list_jobs(const Program& program) {
-  std::vector<Job> jobs;
-  for (std::size_t m = 0; m < program.methods.size(); ++m) {
-    for (std::uint32_t id = 1; id < program.methods[m].buffers.size(); ++id) jobs.push_back({m, id});
-  }
-  return jobs;
+  return largest;
 }
 
 void add_notes(const ProgramVerdict& before, ProgramVerdict& after) {
@@ -199,41 +33,26 @@ void add_notes(const ProgramVerdict& before, ProgramVerdict& after) {
 }  // namespace
 
 Result<PlannedProgram> plan_program(std::string_view file, const PlanOptions& options) {
-  const planner::Budget budget(options.effort);
   ARENAPLAN_ASSIGN(const Program program, read_program(file));
   ARENAPLAN_ASSIGN(const std::vector<MethodProof> proofs, prove(program));
   ProgramVerdict before = to_verdict(program, proofs);
-  for (std::size_t m = 0; m < proofs.size(); ++m) {
-    if (auto reason = why_not_mendable(program.methods[m], proofs[m])) {
-      before.notes.push_back(std::move(*reason));
-      return PlannedProgram{.verdict = std::move(before)};
-    }
+  if (const std::optional<std::string> reason = why_not_mendable(program, proofs)) {
+    before.violations.front().message += "\n  " + *reason;
+    return PlannedProgram{.verdict = std::move(before)};
   }
 
-  PlannedProgram result{.lower_bounds = std::vector<Bytes>(before.arenas.size())};
-  Program planned = program;
-  const auto alignment = find_alignment(program);
-  const std::vector<Job> jobs = list_jobs(program);
-  for (std::size_t j = 0; j < jobs.size(); ++j) {
-    const Job job = jobs[j];
-    Method& method = planned.methods[job.method];
-    const Device& device = method.buffers[job.buffer].device;
-    const PackOptions share{options.capacity.of(device),
-                            budget.share(1 / static_cast<double>(jobs.size() - j))};
-    ARENAPLAN_ASSIGN(const Bytes bound, BufferPlanner(program, proofs, job, alignment).run(share, method));
-    for (std::size_t a = 0; a < before.arenas.size(); ++a) {
-      if (before.arenas[a].memory_id != job.buffer || before.arenas[a].device != device) continue;
-      result.lower_bounds[a] = std::max(result.lower_bounds[a], bound);
-    }
-  }
-
-  ARENAPLAN_ASSIGN(result.file, write_program(file, planned));
+  ARENAPLAN_ASSIGN(const Replanned planned, replan(program, proofs, options));
+  PlannedProgram result;
+  ARENAPLAN_ASSIGN(result.file, write_program(file, planned.program));
   ARENAPLAN_ASSIGN(result.verdict, check_program(result.file));
   if (!result.verdict.violations.empty()) {
-    result.verdict.notes.emplace_back("the new plan was refused when it was read back");
+    result.verdict.violations.front().message += "\n  this is in the new plan, as it was read back";
     return PlannedProgram{.verdict = std::move(result.verdict)};
   }
-  for (const ProgramArena& arena : before.arenas) result.baseline_bytes.push_back(arena.bytes);
+  for (const ProgramArena& arena : before.arenas) {
+    result.lower_bounds.push_back(largest_for(arena, planned.lower_bounds));
+    result.baseline_bytes.push_back(arena.bytes);
+  }
   add_notes(before, result.verdict);
   return result;
 }

@@ -30,7 +30,8 @@ void describe_life(const Ownership& found, OwnerId id, Violation& violation) {
   const auto step_name = [&](const Touch& touch) {
     const std::string& name = found.steps[touch.step].name;
     const bool is_instruction = touch.step > 0 && touch.step + 1 < found.steps.size();
-    if (is_instruction && std::find(violation.ops.begin(), violation.ops.end(), name) == violation.ops.end()) {
+    if (is_instruction &&
+        std::find(violation.ops.begin(), violation.ops.end(), name) == violation.ops.end()) {
       violation.ops.push_back(name);
     }
     return name;
@@ -59,7 +60,8 @@ Fault describe_overlap(const Method& method, const Ownership& found, OwnerId a, 
                       std::min(first.extent.end(), second.extent.end()), buffer)};
   describe_life(found, a, violation);
   describe_life(found, b, violation);
-  return {buffer, first.is_moved || second.is_moved, std::move(violation)};
+  return {buffer, first.is_moved || second.is_moved, std::move(violation),
+          first.is_state || second.is_state};
 }
 
 void add_overruns(const Method& method, const Ownership& found, std::vector<Fault>& faults) {
@@ -67,8 +69,12 @@ void add_overruns(const Method& method, const Ownership& found, std::vector<Faul
     const std::uint32_t buffer = extent.location.buffer;
     if (extent.end() <= method.buffers[buffer].bytes) return;
     faults.push_back(
-        {buffer, false,
-         {Violation::Kind::outside_arena, method.name, {name}, {},
+        {buffer,
+         false,
+         {Violation::Kind::outside_arena,
+          method.name,
+          {name},
+          {},
           text("in {}, {} ends at byte {} of buffer {}, which has {}", quoted_name(method.name),
                name, extent.end(), buffer, method.buffers[buffer].bytes)}});
   };
@@ -104,6 +110,45 @@ Result<MethodProof> prove(const Method& method) {
   return MethodProof{std::move(lifetimes), std::move(faults)};
 }
 
+/// The exporter puts the state that methods share, and nothing else, in this buffer.
+constexpr std::uint32_t shared_state_buffer = 2;
+
+std::vector<ValueId> list_shared_state(const MethodProof& proof) {
+  std::vector<ValueId> state;
+  for (const Owner& owner : proof.lifetimes.ownership.owners) {
+    if (owner.extent.location.buffer != shared_state_buffer) continue;
+    if (!owner.is_state) return {};
+    state.push_back(owner.values[0]);
+  }
+  return state;
+}
+
+/// Whether the methods do share that buffer is up to the caller, so a clash is only a doubt.
+void doubt_shared_state(const Program& program, std::vector<MethodProof>& proofs) {
+  std::vector<std::pair<const Method*, ValueId>> earlier;
+  for (std::size_t m = 0; m < proofs.size(); ++m) {
+    const Method& method = program.methods[m];
+    const std::vector<ValueId> state = list_shared_state(proofs[m]);
+    for (const ValueId value : state) {
+      const TensorValue& ours = *method.tensor(value);
+      const auto clash = std::find_if(earlier.begin(), earlier.end(), [&](const auto& other) {
+        const TensorValue& theirs = *other.first->tensor(other.second);
+        const bool is_same_place = ours.location == theirs.location && ours.bytes == theirs.bytes;
+        const bool are_named = !ours.name.empty() && !theirs.name.empty();
+        if (are_named && ours.name == theirs.name) return !is_same_place;
+        return (are_named || !is_same_place) && extent_of(ours).overlaps(extent_of(theirs));
+      });
+      if (clash == earlier.end()) continue;
+      proofs[m].lifetimes.ownership.doubts.push_back(
+          {shared_state_buffer,
+           text("value {} and value {} of {} are state whose places disagree, which is unsafe if "
+                "the methods share buffer {}",
+                value, clash->second, quoted_name(clash->first->name), shared_state_buffer)});
+    }
+    for (const ValueId value : state) earlier.emplace_back(&method, value);
+  }
+}
+
 /// What lies in a delegate's own memory is out of any plan's reach.
 std::optional<std::string> note_on_delegates(const std::vector<MethodProof>& proofs) {
   std::size_t delegates = 0;
@@ -129,6 +174,7 @@ Result<std::vector<MethodProof>> prove(const Program& program) {
     ARENAPLAN_ASSIGN(MethodProof proof, prove(method));
     proofs.push_back(std::move(proof));
   }
+  doubt_shared_state(program, proofs);
   return proofs;
 }
 

@@ -11,6 +11,7 @@ struct Fault {
   /// One side is the result of a branch, which the stock exporter is known to let go too soon.
   bool follows_branch = false;
   Violation violation;
+  bool is_on_state = false;
 };
 
 struct MethodProof {

@@ -13,13 +13,15 @@ std::vector<Extent> list_extents(const Method& method) {
   std::vector<Extent> extents;
   for (const Value& value : method.values) {
     const auto* tensor = std::get_if<TensorValue>(&value);
-    if (tensor != nullptr && tensor->location) extents.push_back({*tensor->location, tensor->bytes});
+    if (tensor != nullptr && tensor->location)
+      extents.push_back({*tensor->location, tensor->bytes});
   }
   for (const Chain& chain : method.chains) {
     for (const Instruction& instruction : chain.instructions) {
       const auto* call = std::get_if<DelegateCall>(&instruction);
       if (call == nullptr) continue;
-      for (const Scratch& scratch : call->scratch) extents.push_back({scratch.location, scratch.bytes});
+      for (const Scratch& scratch : call->scratch)
+        extents.push_back({scratch.location, scratch.bytes});
     }
   }
   return extents;

@@ -14,6 +14,7 @@ Bytes find_alignment(const Program& program);
 /// The state in one of a method's buffers, its own and that of every method that could share the
 /// buffer with it. The extents are sorted, and do not overlap.
 std::vector<Extent> find_shared_state(const Program& program,
-                                      const std::vector<MethodProof>& proofs, std::size_t method, std::uint32_t buffer);
+                                      const std::vector<MethodProof>& proofs, std::size_t method,
+                                      std::uint32_t buffer);
 
 }  // namespace arenaplan::executorch

@@ -14,7 +14,7 @@ namespace arenaplan::executorch {
 struct PlannedProgram {
   /// The program with its new plan. Empty if it is unsafe and cannot be mended.
   std::string file;
-  /// Of `file` as it was read back, or else of the input, with the reason in its notes.
+  /// Of `file` as it was read back, or else with violations, the first of which says why it stays.
   ProgramVerdict verdict;
   /// One for each of the verdict's arenas, unless `file` is empty.
   std::vector<Bytes> lower_bounds;

@@ -1,0 +1,154 @@
+// Random programs with views, branches and loops, held to an interpreter that runs them on
+// simulated bytes.
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "engines/executorch/replan.h"
+#include "engines/executorch/script.h"
+
+namespace arenaplan::executorch::test {
+namespace {
+
+constexpr Bytes cell = 16;
+
+/// Gives every tensor but a view bytes of its own.
+class Writer {
+ public:
+  Writer(unsigned seed, bool has_views) : random_(seed), has_views_(has_views) {}
+
+  Method write() {
+    std::vector<ValueId> scope{script_.input(take(cell), cell)};
+    script_.output(block(scope, 2));
+    return script_.method;
+  }
+
+ private:
+  Bytes take(Bytes bytes) { return std::exchange(top_, top_ + bytes); }
+
+  ValueId pick(const std::vector<ValueId>& scope) {
+    const ValueId value = scope[random_() % scope.size()];
+    if (!has_views_ || results_of_branches_.contains(value) || random_() % 3 != 0) return value;
+    return script_.add(TensorValue(*script_.method.tensor(value)));
+  }
+
+  ValueId kernel(const std::vector<ValueId>& scope) {
+    const Bytes bytes = cell * static_cast<Bytes>(1 + random_() % 2);
+    return script_.kernel({scope.back(), pick(scope)}, take(bytes), bytes);
+  }
+
+  ValueId block(std::vector<ValueId> scope, int depth) {
+    for (auto count = 1 + random_() % 3; count > 0; --count) {
+      const auto choice = depth == 0 ? 0 : random_() % 4;
+      const auto inner = [&] { return block(scope, depth - 1); };
+      if (choice < 2) {
+        scope.push_back(kernel(scope));
+      } else if (choice == 2) {
+        const ValueId result = script_.tensor(take(cell));
+        results_of_branches_.insert(result);
+        script_.branch(result, inner, inner);
+        scope.push_back(result);
+      } else {
+        const std::uint32_t head = script_.next();
+        const ValueId result = inner();
+        script_.loop_back_to(head);
+        scope.push_back(result);
+      }
+    }
+    return scope.back();
+  }
+
+  Script script_;
+  std::mt19937 random_;
+  bool has_views_;
+  Bytes top_ = 0;
+  std::set<ValueId> results_of_branches_;
+};
+
+/// Everything that is read on the path that `seed` picks. A write leaves its number in each cell,
+/// and a kernel reads both before and after it writes.
+std::vector<int> trace(const Method& method, unsigned seed) {
+  std::minstd_rand random(seed + 1);
+  std::map<Bytes, int> memory;
+  std::map<ValueId, ValueId> pointed;
+  std::vector<int> seen;
+  int writes = 0;
+  const auto resolve = [&](ValueId id) { return pointed.contains(id) ? pointed[id] : id; };
+  const auto touch = [&](ValueId id, bool is_write) {
+    const TensorValue& tensor = *method.tensor(resolve(id));
+    const Bytes first = tensor.location.value().offset;
+    writes += is_write ? 1 : 0;
+    for (Bytes at = first; at < first + tensor.bytes; at += cell) {
+      is_write ? void(memory[at] = writes) : seen.push_back(memory[at]);
+    }
+  };
+  touch(method.inputs[0], true);
+  const std::vector<Instruction>& code = method.chains[0].instructions;
+  for (std::size_t at = 0; at < code.size();) {
+    const Instruction& instruction = code[at++];
+    if (const auto* move = std::get_if<Move>(&instruction)) pointed[move->to] = resolve(move->from);
+    if (const auto* jump = std::get_if<JumpIfFalse>(&instruction)) {
+      const bool is_free =
+          jump->destination < at ||
+          std::count(method.inputs.begin(), method.inputs.end(), jump->condition) > 0;
+      if (!is_free || random() % 128 < 64) at = jump->destination;
+    }
+    if (const auto* call = std::get_if<KernelCall>(&instruction); call && call->args.size() == 4) {
+      touch(call->args[2], true);
+      touch(call->args[0], false);
+      touch(call->args[1], false);
+    }
+  }
+  touch(method.outputs[0], false);
+  return seen;
+}
+
+bool runs_alike(const Method& a, const Method& b, unsigned paths) {
+  for (unsigned path = 0; path < paths; ++path) {
+    if (trace(a, path * 7919) != trace(b, path * 7919)) return false;
+  }
+  return true;
+}
+
+Program planned(const Program& program) {
+  return replan(program, prove(program).value(), {.effort = {.time_limit = 0}}).value().program;
+}
+
+TEST(RandomPrograms, ANewPlanReadsWhatTheOldOneDidAndIsProvedAgain) {
+  int smaller = 0;
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    const Program program{{Writer(seed, true).write()}};
+    const Program after = planned(program);
+    const ProgramVerdict verdict = to_verdict(after, prove(after).value());
+    ASSERT_TRUE(verdict.violations.empty()) << seed << verdict.violations[0].message;
+    ASSERT_TRUE(runs_alike(program.methods[0], after.methods[0], 8)) << seed;
+    smaller += after.methods[0].buffers[1].bytes < program.methods[0].buffers[1].bytes ? 1 : 0;
+  }
+  EXPECT_GT(smaller, 75);
+}
+
+TEST(RandomPrograms, AMovedTensorIsRefusedExactlyIfSomePathReadsWrongBytes) {
+  int refused = 0;
+  constexpr int programs = 200;
+  for (unsigned seed = 0; seed < programs; ++seed) {
+    const Method method = Writer(seed, false).write();
+    Program changed{{method}};
+    std::mt19937 random(seed);
+    TensorValue* tensor = nullptr;
+    while (tensor == nullptr) tensor = changed.methods[0].tensor(random() % method.values.size());
+    const auto places = static_cast<unsigned>((method.buffers[1].bytes - tensor->bytes) / cell + 1);
+    tensor->location = Location{1, cell * static_cast<Bytes>(random() % places)};
+    const bool is_refused = !prove(changed).value()[0].faults.empty();
+    ASSERT_EQ(is_refused, !runs_alike(method, changed.methods[0], is_refused ? 500 : 16)) << seed;
+    if (!is_refused) continue;
+    ++refused;
+    ASSERT_TRUE(runs_alike(method, planned(changed).methods[0], 8)) << seed;
+  }
+  EXPECT_GT(refused, programs / 10);
+  EXPECT_LT(refused, programs * 9 / 10);
+}
+
+}  // namespace
+}  // namespace arenaplan::executorch::test

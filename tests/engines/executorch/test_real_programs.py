@@ -1,0 +1,101 @@
+"""Checking and planning real ExecuTorch programs, from the command and from Python."""
+
+import json
+
+import arenaplan
+import pytest
+
+# The stock exporter's arena, and the peak of live bytes by the exporter's own lifetimes.
+SIZES = {
+    "add": (48, 48),
+    "bert": (4_194_304, 3_604_480),
+    "densenet121": (9_715_712, 8_429_568),
+    "gpt2": (3_407_872, 3_407_872),
+    "kws": (16_000, 16_000),
+    "linear_old": (32, 32),
+    "llama": (3_670_016, 3_145_728),
+    "mobilenet_v2": (9_936_896, 9_633_792),
+    "resnet50": (14_614_528, 9_633_792),
+    "squeezenet1_1": (6_308_352, 6_308_352),
+    "stories260k_qnn": (0, 0),
+    "tier1_ns": (98_304, 81_920),
+}
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_a_safe_program_is_proved_and_comes_down_to_its_bound(cli, data, tmp_path, name):
+    source, target = data / f"pte/{name}.pte", tmp_path / "small.pte"
+    stock, bound = SIZES[name]
+    assert json.loads(cli("check", source, "--json").stdout)["safe"] is True
+    assert json.loads(cli("plan", source, "-o", target, "--json").stdout)["arenas"] == [
+        {
+            "device": "cpu",
+            "bytes": bound,
+            "lower_bound": bound,
+            "baseline_bytes": stock,
+            "optimal": True,
+        }
+    ]
+    checked = json.loads(cli("check", target, "--json").stdout)
+    assert (checked["safe"], checked["arenas"][0]["bytes"]) == (True, bound)
+    assert (target.read_bytes() == source.read_bytes()) == (stock == bound)
+
+
+@pytest.mark.parametrize(
+    ("name", "names"),
+    [
+        ("two_conds", ["value 8", "value 12", "instruction 9 (aten::exp.out)", "instruction 14"]),
+        ("allzero", ["value 0", "value 1", "instruction 0 (aten::sin.out)", "instruction 1"]),
+    ],
+)
+def test_an_unsafe_program_is_refused_by_name_and_mended(cli, data, tmp_path, name, names):
+    source, target = data / f"pte/{name}.pte", tmp_path / "mended.pte"
+    errors = cli("check", source, status=1).stderr
+    assert all(word in errors for word in names)
+    assert "mended" in cli("plan", source, "-o", target).stdout
+    # Three tensors of 256 bytes are live at the last addition.
+    assert json.loads(cli("check", target, "--json").stdout) == {
+        "arenas": [{"device": "cpu", "bytes": 768}],
+        "safe": True,
+    }
+
+
+def test_a_fully_delegated_program_is_told_where_its_memory_lies(cli, data):
+    assert "inside the delegate" in cli("plan", data / "pte/stories260k_qnn.pte").stdout
+
+
+def test_a_capacity_below_the_bound_writes_nothing(cli, data, tmp_path):
+    source, target = data / "pte/tier1_ns.pte", tmp_path / "small.pte"
+    done = cli("plan", source, "-o", target, "--capacity", "79KiB", status=1)
+    assert "no placement can fit" in done.stderr
+    assert not target.exists()
+    cli("plan", source, "-o", target, "--capacity", "80KiB", "--time-limit", "5")
+    assert target.exists()
+
+
+def test_what_a_program_has_no_use_for_is_refused_with_the_reason(cli, data, tmp_path):
+    source = data / "pte/add.pte"
+    for output in ["plan.json", "plan.h"]:
+        assert "must end in .pte" in cli("plan", source, "-o", tmp_path / output, status=2).stderr
+    assert "cannot be rehearsed" in cli("rehearse", source, status=2).stderr
+    assert "is inside it" in cli("check", source, source, status=2).stderr
+    assert "only a .tflite" in cli("plan", source, "--rewrite", status=2).stderr
+
+
+@pytest.mark.parametrize("verb", ["check", "plan"])
+def test_a_damaged_or_newer_program_is_a_wrong_input(cli, data, tmp_path, verb):
+    whole, path = (data / "pte/kws.pte").read_bytes(), tmp_path / "bad.pte"
+    for content in [whole[:999], whole.replace(b"ET12", b"ET13", 1)]:
+        path.write_bytes(content)
+        assert "bad.pte: " in cli(verb, path, status=2).stderr
+
+
+def test_python_plans_saves_and_checks_a_program(data, tmp_path):
+    plan = arenaplan.plan(data / "pte/tier1_ns.pte")
+    assert (plan.safe, plan.arenas[0].baseline_bytes) == (True, 98_304)
+    plan.save(tmp_path / "small.pte")
+    assert arenaplan.check(tmp_path / "small.pte").arenas[0].bytes == 81_920
+    with pytest.raises(arenaplan.Error, match="is inside it"):
+        plan.to_json()
+    with pytest.raises(arenaplan.Error, match="value 8 and value 12"):
+        arenaplan.check(data / "pte/two_conds.pte")
