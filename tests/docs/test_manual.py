@@ -1,4 +1,7 @@
-"""Runs every example of the manual. Those of docs/installing.md are run by tests/install."""
+"""Runs every example of the manual.
+
+Those of docs/installing.md are run by tests/install, and of docs/executorch.md by tests/frameworks.
+"""
 
 import json
 import os
@@ -11,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN_HERE = [page for page in PAGES if page.name != "installing.md"]
+RUN_HERE = [page for page in PAGES if page.name not in ("installing.md", "executorch.md")]
 
 
 def blocks(page, language=r"\w+"):

@@ -13,6 +13,7 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 from executorch.runtime import Runtime
 from torch import nn
 from torch._higher_order_ops.map import map as map_rows
+from torch._higher_order_ops.scan import scan
 from torch.export import Dim, export
 
 
@@ -198,6 +199,13 @@ def views_across_subgraphs():
         return rows, y.view(32) + 1
 
     return forward(run, every_branch(1))
+
+
+def view_of_a_carry():
+    def step(carry, row):
+        return (carry.view(2, 4).sin().view(8) + row).cos(), carry * row
+
+    return forward(lambda _, x: tuple(scan(step, x[0] * 2, x)), noise(4, 8))
 
 
 @cache
