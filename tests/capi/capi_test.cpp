@@ -326,6 +326,23 @@ TEST_F(CApi, RunningOutOfMemoryAtAnyStepIsAStatusAndLeaksNothing) {
   EXPECT_GT(failures, 100U);
 }
 
+TEST_F(CApi, AnUnsafeExecuTorchProgramIsRefusedThenMendedSavedAndProved) {
+  ARENAPLAN_NEEDS_DATA("pte/two_conds.pte");
+  const std::string path = data_path("pte/two_conds.pte");
+  const std::string saved = ::testing::TempDir() + std::to_string(getpid()) + ".pte";
+  EXPECT_TRUE(gives(arenaplan_plan_check_file(path.c_str(), nullptr, plan.out()), ARENAPLAN_UNSAFE,
+                    "value 8 and value 12"));
+  ASSERT_TRUE(ok(arenaplan_plan_file(path.c_str(), nullptr, plan.out())));
+  ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
+
+  ASSERT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, plan.out())));
+  EXPECT_TRUE(arenaplan_plan_is_proved(plan));
+  arenaplan_arena_info arena{};
+  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &arena)));
+  EXPECT_EQ(arena.bytes, 3 * 256);  // The last addition has three tensors live.
+  std::remove(saved.c_str());
+}
+
 TEST_F(CApi, AnExecuTorchProgramGetsItsArenas) {
   ARENAPLAN_NEEDS_DATA("pte/kws.pte");
   Handle<arenaplan_memory, arenaplan_memory_destroy> placed;

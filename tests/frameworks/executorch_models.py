@@ -158,6 +158,17 @@ def views_and_in_place():
     return forward(run, noise(4, 8), config={"run_reinplace_pass": True})
 
 
+def odd_results():
+    """Unused results, tensor lists, empty and 0-d tensors, and outputs that no kernel makes."""
+
+    def run(self, x):
+        y = x.sin()
+        rows = torch.cat([x[:0, :3].exp(), y.topk(3)[0], x.split(3, 1)[1]])
+        return rows * x.max(1)[0].sum(), y, y, y.view(2, 16), x, self.table
+
+    return forward(run, noise(4, 8), {"table": torch.randn(2, 4)})
+
+
 def two_conds():
     def run(self, x, first, second):
         a = torch.cond(first, torch.sin, torch.cos, (x,))

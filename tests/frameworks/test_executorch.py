@@ -24,6 +24,7 @@ RIGHT_IN_STOCK = [
     models.partly_delegated,
     models.loop,
     models.views_and_in_place,
+    models.odd_results,
 ]
 # With the exit status of `check`, which can refute an overlap but only doubt a view.
 WRONG_IN_STOCK = {

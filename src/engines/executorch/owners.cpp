@@ -164,6 +164,13 @@ class OwnerFinder {
       add_owner(value, before_loop(), false);
     } else if (use.access == Access::write && is_placed_by_hand(value)) {
       give_up(value, text("lies on an argument of {}, by rules of its own", here()));
+    } else if (const std::optional<ValueId> state = state_under(use)) {
+      // Moving the two apart would lose the update, unless a copy also writes it back.
+      add_view(value, *state);
+      found_.doubts.push_back(
+          about(value, text("is written by {} over its argument, value {}, which is state, and the "
+                            "file does not say that this is meant",
+                            here(), *state)));
     } else if (use.access == Access::write ||
                (use.access == Access::read_or_write && (is_past_inputs_ || is_dynamic))) {
       add_result(use);
@@ -276,6 +283,18 @@ class OwnerFinder {
            std::any_of(step.uses.begin(), step.uses.end(), [&](const Use& use) {
              return use.value != result && extent(use.value).overlaps(extent(result));
            });
+  }
+
+  /// The argument of this step that is state, if `result` is written exactly over it.
+  std::optional<ValueId> state_under(const Use& result) const {
+    if (result.access != Access::write) return std::nullopt;
+    for (const Use& use : found_.steps[now_].uses) {
+      const std::optional<OwnerId> owner = found_.owner_of[use.value];
+      if (owner && found_.owners[*owner].is_state && key(use.value) == key(result.value)) {
+        return use.value;
+      }
+    }
+    return std::nullopt;
   }
 
   /// Whether nothing but what could be its views ever uses its bytes.

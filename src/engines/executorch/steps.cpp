@@ -17,9 +17,9 @@ bool is_stock(std::string_view name) {
 
 StepKind kind_of_kernel(std::string_view name) {
   static constexpr auto pointwise = std::to_array<std::string_view>(
-      {"abs",      "add",        "clamp",   "cos",     "div",     "exp", "gelu",
-       "hardtanh", "leaky_relu", "log",     "maximum", "minimum", "mul", "neg",
-       "relu",     "rsqrt",      "sigmoid", "sin",     "sqrt",    "sub", "tanh"});
+      {"abs",        "add", "clamp",   "cos",     "div",  "exp",  "gelu", "hardtanh",
+       "leaky_relu", "log", "maximum", "minimum", "mul",  "neg",  "relu", "rsqrt",
+       "sigmoid",    "sin", "sqrt",    "sub",     "tanh", "where"});
   if (name.ends_with("_nop")) return StepKind::placed_by_hand;
   std::string_view bare = name.substr(name.rfind(':') + 1);
   if (constexpr std::string_view prefix = "quantized_"; bare.starts_with(prefix)) {

@@ -136,9 +136,23 @@ TEST(PteLifetimes, OnlyAPointwiseKernelMayWriteOverAnArgumentThatEndsThere) {
     return verdict(s);
   };
   EXPECT_EQ(with("aten::relu"), "safe");
+  EXPECT_EQ(with("aten::where"), "safe");
   EXPECT_EQ(with("cortex_m::quantized_add"), "unproved");
   EXPECT_EQ(with("aten::_slice_copy_nop"), "unproved");
   EXPECT_EQ(with("aten::convolution"), "unsafe");
+}
+
+TEST(PteLifetimes, AResultOverAnArgumentThatIsStateIsUnprovedAndStaysThere) {
+  Script s;
+  const ValueId state = s.tensor(64);
+  const ValueId x = s.input(0);
+  const ValueId first = s.kernel({state, x}, 64, 16, "aten::maximum");
+  const ValueId second = s.kernel({first, x}, 64, 16, "aten::minimum");
+  s.output(s.kernel({second}, 16));
+  EXPECT_EQ(verdict(s), "unproved");
+  const Method method = planned(s);
+  EXPECT_EQ(offset(method, first), offset(method, state));
+  EXPECT_EQ(offset(method, second), offset(method, state));
 }
 
 /// Value 1 at 16 is dead, and value 2 has used part of it, when a kernel names a new tensor.
