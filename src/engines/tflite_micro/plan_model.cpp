@@ -26,6 +26,10 @@ Result<void> validate(const ModelOptions& options) {
   return invalid("the extra multiplies must be a percentage of 0 or more, not {}", percent);
 }
 
+std::string first_line(const Error& error) {
+  return error.message.substr(0, error.message.find('\n'));
+}
+
 /// A bound on the head that needs no lifetimes.
 Bytes largest_block(const Program& program, const Layout& layout) {
   Bytes largest = 0;
@@ -64,6 +68,10 @@ class Choice {
 
   Result<PlannedModel> make() {
     if (!program_.schedule.unproved.empty()) {
+      if (!old_proof_ && program_.target.preserve_inputs) {
+        return within("the inputs cannot be preserved, since " + program_.schedule.unproved[0],
+                      old_proof_.error());
+      }
       ARENAPLAN_TRY(old_proof_);
       return unchanged(largest_block(program_, old_layout_));
     }
@@ -78,13 +86,10 @@ class Choice {
     const Bytes to_beat = keeps_input ? baseline_.total : total;
 
     if (model_options_.rewrite && !fits(to_beat)) {
-      const PlanOptions rest = {options_.keep_order, options_.capacity, budget_.share(1)};
-      ARENAPLAN_ASSIGN(std::optional<Rewritten> found,
-                       rewrite(file_, program_, best, model_options_.max_extra_macs_percent, rest));
-      if (found && arena_size(found->program, found->placed.layout).total < to_beat) {
-        return rewritten(*std::move(found));
-      }
-      notes_.emplace_back("no rewrite was found that makes the arena smaller");
+      Result<std::optional<PlannedModel>> smaller = rewritten_below(to_beat, best);
+      if (smaller && *smaller) return **std::move(smaller);
+      notes_.push_back(smaller ? "no rewrite was found that makes the arena smaller"
+                               : "the model cannot be rewritten: " + first_line(smaller.error()));
     } else if (model_options_.rewrite) {
       notes_.emplace_back("the model fits without a rewrite");
     }
@@ -142,13 +147,12 @@ class Choice {
   }
 
   std::string why_replaced() const {
-    const std::string& why = old_proof_.error().message;
     const std::optional<Target>& recorded = program_.model.planned_for;
     if (recorded && recorded->kernels != program_.target.kernels) {
       return text("the model's own plan is for {} kernels and unsafe for {}, so it is replaced",
                   to_string(recorded->kernels), to_string(program_.target.kernels));
     }
-    return "the model's own plan was unsafe, and is replaced: " + why.substr(0, why.find('\n'));
+    return "the model's own plan was unsafe, and is replaced: " + first_line(old_proof_.error());
   }
 
   PlannedModel describe(const Program& program, const Layout& layout, Bytes lower_bound,
@@ -183,11 +187,17 @@ class Choice {
                     std::move(content));
   }
 
-  Result<PlannedModel> rewritten(Rewritten found) const {
-    ARENAPLAN_ASSIGN(PlannedModel planned, written(found.file, found.program, found.placed));
-    planned.rewrite = {found.macs, found.extra_macs, found.extra_copied_bytes,
-                       std::move(found.added_operators)};
-    return planned;
+  Result<std::optional<PlannedModel>> rewritten_below(Bytes total, const Placed& plain) const {
+    const PlanOptions rest = {options_.keep_order, options_.capacity, budget_.share(1)};
+    ARENAPLAN_ASSIGN(std::optional<Rewritten> found,
+                     rewrite(file_, program_, plain, model_options_.max_extra_macs_percent, rest));
+    if (!found || arena_size(found->program, found->placed.layout).total >= total) {
+      return std::optional<PlannedModel>();
+    }
+    ARENAPLAN_ASSIGN(PlannedModel planned, written(found->file, found->program, found->placed));
+    planned.rewrite = {found->macs, found->extra_macs, found->extra_copied_bytes,
+                       std::move(found->added_operators)};
+    return std::optional(std::move(planned));
   }
 
   std::string_view file_;

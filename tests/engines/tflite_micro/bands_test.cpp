@@ -44,6 +44,11 @@ TensorId add_image(Model& model, Bytes height, Bytes width) {
   return model.subgraphs[0].end_tensor++;
 }
 
+TensorId add_filter(Model& model, bool is_finite = true) {
+  model.tensors.push_back({.storage = Storage::constant, .is_finite = is_finite});
+  return model.subgraphs[0].end_tensor++;
+}
+
 /// Convolutions, pools and sums, each on one of the last two results.
 Model random_model(Dice& dice) {
   Model model{.subgraphs = {{}}};
@@ -71,7 +76,8 @@ Model random_model(Dice& dice) {
                    .options = {.window = window},
                    .origin = ops.size()});
   }
-  for (const Operator& op : ops) {
+  for (Operator& op : ops) {
+    if (op.code == Opcode::conv_2d) op.inputs.push_back(add_filter(model));
     if (&op == &ops.back() || dice.roll(0, 4) == 0) {
       model.subgraphs[0].outputs.push_back(op.outputs[0]);
     }
@@ -173,6 +179,7 @@ TEST(Bands, KeptHalosAndPadsComputeNoRowTwice) {
          .outputs = {add_image(model, 24, 8)},
          .options = {.window = {{.size = {3, 3}, .is_padded = true}}}});
   }
+  for (Operator& op : model.subgraphs[0].operators) op.inputs.push_back(add_filter(model));
   model.subgraphs[0].outputs = {3};
   const Network network(Draft(model), {});
   const auto rows_computed = [&](Halos halos) {
@@ -187,6 +194,74 @@ TEST(Bands, KeptHalosAndPadsComputeNoRowTwice) {
   EXPECT_EQ(rows_computed(Halos::kept), 3 * 24);
   // At each of two cuts, the second layer repeats two rows and the first four.
   EXPECT_EQ(rows_computed(Halos::recomputed), 3 * 24 + 2 * (2 + 4));
+}
+
+/// How a convolution over an image of 12 by 12 computes those rows.
+std::optional<Pass> pass_of(const Window& window, Rows rows, bool is_finite = true) {
+  Model model{.subgraphs = {{}}};
+  const Operator op{
+      .code = Opcode::conv_2d,
+      .inputs = {add_image(model, 12, 12), add_filter(model, is_finite)},
+      .outputs = {add_image(model, geometry(window, 0, 12).first, geometry(window, 1, 12).first)},
+      .options = {.window = window}};
+  return plan_pass(model, op, as_layer(model, op).value(), rows, /*prefers_pad=*/true);
+}
+
+TEST(Bands, NoBandIsOneRowUnderAFilterOfOneRowWithAStrideAcross) {
+  const Window strided{.size = {1, 3}, .stride = {1, 2}, .is_padded = true};
+  EXPECT_FALSE(pass_of(strided, {4, 5}));
+  EXPECT_TRUE(pass_of(strided, {4, 6}));
+  // CMSIS-NN gets these right: no stride, a pointwise filter, and a taller one.
+  EXPECT_TRUE(pass_of({.size = {1, 3}, .is_padded = true}, {4, 5}));
+  EXPECT_TRUE(pass_of({.size = {1, 1}, .stride = {1, 2}}, {4, 5}));
+  EXPECT_TRUE(pass_of({.size = {2, 3}, .stride = {1, 2}}, {4, 5}));
+}
+
+TEST(Bands, ASumOfInt16WithOneRowBroadcastOverAllStaysWhole) {
+  const auto has_bands = [](Opcode code, ElementType type, Bytes height, Bytes width) {
+    Model model{.subgraphs = {{}}};
+    const Operator op{.code = code,
+                      .inputs = {add_image(model, 12, 8), add_image(model, height, width)},
+                      .outputs = {add_image(model, 12, 8)}};
+    for (ModelTensor& tensor : model.tensors) {
+      tensor.type = type;
+      tensor.quantization.channels = 1;
+    }
+    return as_layer(model, op).has_value();
+  };
+  EXPECT_FALSE(has_bands(Opcode::add, ElementType::int16, 1, 8));
+  // These are broadcast in every band or in none, or round alike either way.
+  EXPECT_TRUE(has_bands(Opcode::add, ElementType::int16, 1, 1));
+  EXPECT_TRUE(has_bands(Opcode::add, ElementType::int16, 12, 8));
+  EXPECT_TRUE(has_bands(Opcode::add, ElementType::int8, 1, 8));
+  EXPECT_TRUE(has_bands(Opcode::mul, ElementType::int16, 1, 8));
+}
+
+TEST(Bands, AFilterThatMayHoldAnInfinityGetsNoPadOfZeros) {
+  const Window window{.size = {3, 3}, .is_padded = true};
+  EXPECT_TRUE(pass_of(window, {4, 8}, /*is_finite=*/true).value().paddings);
+  EXPECT_FALSE(pass_of(window, {4, 8}, /*is_finite=*/false).value().paddings);
+}
+
+TEST(Bands, RowsOfAVeryTallImageAreDealtExactlyWithoutVisitingEach) {
+  constexpr Bytes height = 2'000'000'000;
+  Model model{.subgraphs = {{}}};
+  std::vector<Operator>& ops = model.subgraphs[0].operators;
+  model.subgraphs[0].inputs = {add_image(model, height, 1)};
+  for (TensorId input = 0; input < 8; ++input) {
+    ops.push_back({.code = Opcode::max_pool_2d,
+                   .inputs = {input},
+                   .outputs = {add_image(model, height - Bytes{2} * (input + 1), 1)},
+                   .options = {.window = {{.size = {3, 1}}}}});
+  }
+  model.subgraphs[0].outputs = {8};
+  constexpr Bytes cut = 1'234'567'891;
+  const Style pushed{.halos = Halos::kept, .is_pushed = true};
+  const Tasks tasks = deal_rows(Network(Draft(model), {}), {{0, 8}, {cut}, pushed}).value();
+  // Each layer lags two rows behind the one before.
+  for (Bytes layer = 0; layer < 8; ++layer) {
+    EXPECT_EQ(tasks[0][layer].computed, (Rows{0, cut - 2 * layer}));
+  }
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 namespace arenaplan::tflite_micro {
 namespace {
 
+constexpr Bytes max_strides = 256;
+
 /// Works backwards from the rows that each band must deliver.
 class Dealer {
  public:
@@ -74,8 +76,12 @@ class Dealer {
       state.reached = cuts[band] * state.height / rows;
       return;
     }
-    while (state.reached < state.height && can_compute(index, leading(state, state.reached + 1))) {
-      ++state.reached;
+    // Long strides first, since a sound clip may be an image of many thousand rows.
+    for (Bytes stride = 1 + state.height / max_strides; stride > 0; stride /= 2) {
+      while (state.reached + stride <= state.height &&
+             can_compute(index, leading(state, state.reached + stride))) {
+        state.reached += stride;
+      }
     }
   }
 

@@ -14,8 +14,11 @@ bool is_image(const ModelTensor& tensor) {
          tensor.shape[0] == 1 && tensor.elements > 0;
 }
 
-bool is_convolution(const Operator& op) {
-  return op.code == Opcode::conv_2d || op.code == Opcode::depthwise_conv_2d;
+/// Zeros would change the result of a pool, and zero times an infinite weight is NaN.
+bool may_read_zeros(const Model& model, const Operator& op) {
+  if (op.code != Opcode::conv_2d && op.code != Opcode::depthwise_conv_2d) return false;
+  return model.tensors[op.inputs[0]].type != ElementType::float32 ||
+         model.tensors[op.inputs[1]].is_finite;
 }
 
 bool has_constant_parameters(const Model& model, const Operator& op) {
@@ -102,8 +105,9 @@ std::optional<Pass> pass_with_same(const Window& window, Bytes height, Rows need
   return std::nullopt;
 }
 
-std::optional<Pass> window_pass(const Operator& op, const ModelTensor& image, Rows wanted,
+std::optional<Pass> window_pass(const Model& model, const Operator& op, Rows wanted,
                                 bool prefers_pad) {
+  const ModelTensor& image = model.tensors[op.inputs[0]];
   const Window& window = *op.options.window;
   const Bytes height = image.shape[1];
   const Bytes width = image.shape[2];
@@ -122,9 +126,8 @@ std::optional<Pass> window_pass(const Operator& op, const ModelTensor& image, Ro
   const Paddings paddings{0, 0, needed.begin - first, spanned.end - needed.end, left, right, 0, 0};
   if (paddings == Paddings{}) return Pass{needed, wanted};
 
-  // Zeros would change the result of a pool.
   const std::optional<Pass> same = pass_with_same(window, height, needed, wanted);
-  if (!is_convolution(op) || (same && (!prefers_pad || same->output == wanted))) return same;
+  if (!may_read_zeros(model, op) || (same && (!prefers_pad || same->output == wanted))) return same;
   return Pass{needed, wanted, false, paddings};
 }
 
@@ -184,11 +187,11 @@ std::optional<Layer> as_layer(const Model& model, const Operator& op) {
 
 std::optional<Pass> plan_pass(const Model& model, const Operator& op, const Layer& layer,
                               Rows wanted, bool prefers_pad) {
-  const ModelTensor& image = model.tensors[op.inputs[layer.images[0]]];
   if (op.code == Opcode::pad || op.code == Opcode::padv2) {
+    const ModelTensor& image = model.tensors[op.inputs[layer.images[0]]];
     return pad_pass(model.tensors[op.inputs[1]].values, image.shape[1], wanted);
   }
-  if (op.options.window) return window_pass(op, image, wanted, prefers_pad);
+  if (op.options.window) return window_pass(model, op, wanted, prefers_pad);
   return Pass{wanted, wanted};
 }
 

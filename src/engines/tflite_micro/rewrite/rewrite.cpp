@@ -23,6 +23,9 @@ constexpr std::int64_t quick_allowance = 150'000;
 constexpr std::int64_t placing_allowance = 4'000;
 constexpr std::int64_t least_per_placing = 100;
 constexpr std::size_t max_operators_rewritten = 2'000;
+/// So that near ties go to less work, 1% more of it must save 0.1% of the arena, up to 1% in all.
+constexpr double size_per_work = 0.1;
+constexpr double max_price = 0.01;
 
 std::int64_t most_macs(const Model& model, double extra_percent) {
   const std::int64_t macs = sum_over(model, count_macs);
@@ -50,6 +53,18 @@ Bytes lean_size(const Program& program, const Layout& layout) {
     if (layout.offsets[id]) head = std::max(head, *layout.offsets[id] + arena_bytes(program, id));
   }
   return head + tail_bytes(model, weighing(program.target));
+}
+
+std::int64_t work_of(const Model& model) {
+  return sum_over(model, count_macs) + sum_over(model, count_copied);
+}
+
+/// The bytes that a rewrite of this size must save to be worth its extra work.
+Bytes price_of_work(const Model& before, const Model& after, Bytes size) {
+  const auto old_work = static_cast<double>(std::max<std::int64_t>(work_of(before), 1));
+  const double extra = static_cast<double>(work_of(after)) / old_work - 1;
+  return static_cast<Bytes>(static_cast<double>(size) *
+                            std::clamp(extra * size_per_work, 0.0, max_price));
 }
 
 /// What Cost::arena() leaves out of head plus tail.
@@ -100,7 +115,7 @@ class Rewriter {
 
   Result<std::optional<Rewritten>> run(const Placed& plain) {
     ARENAPLAN_TRY(gather_finalists(plain.offline.order));
-    ARENAPLAN_ASSIGN(Trial best, smallest({arena_total(program_, plain.layout.head_bytes),
+    ARENAPLAN_ASSIGN(Trial best, smallest({arena_size(program_, plain.layout).total,
                                            lean_size(program_, plain.layout)}));
     if (fits(best)) {
       ARENAPLAN_ASSIGN(best, cheapest_that_fits(std::move(best)));
@@ -128,8 +143,9 @@ class Rewriter {
     Bytes lean = max_bytes;
     std::optional<Rewritten> result;
     std::int64_t work = 0;
+    Bytes price = 0;
 
-    Bytes score() const { return (3 * lean + total) / 4; }
+    Bytes score() const { return (3 * lean + total) / 4 + price; }
   };
 
   bool fits(const Trial& trial) const { return trial.result && trial.total <= capacity_; }
@@ -178,7 +194,8 @@ class Rewriter {
       if (!aims.emplace(finalist.network, finalist.route.aim).second) continue;
       if (!tried.emplace(finalist.network, finalist.route.bandings).second) continue;
       ARENAPLAN_ASSIGN(Trial trial, try_directions(finalist));
-      const bool gains = trial.total < plain.total && (trial.lean < plain.lean || fits(trial));
+      const bool is_worth_it = trial.lean + trial.price < plain.lean || fits(trial);
+      const bool gains = trial.total < plain.total && is_worth_it;
       if (gains && is_better(trial, best)) best = std::move(trial);
     }
     return best;
@@ -233,9 +250,10 @@ class Rewriter {
     // The order of bands is what frees their rows.
     const PlanOptions placing{options_.keep_order || !bandings.empty(), {}, budget_.trial(0.5)};
     ARENAPLAN_ASSIGN(result.placed, place(result.program, placing, draft.apart));
-    const Bytes total = arena_total(result.program, result.placed.layout.head_bytes);
+    const Bytes total = arena_size(result.program, result.placed.layout).total;
     const Bytes lean = lean_size(result.program, result.placed.layout);
-    return Trial{total, lean, std::move(result), finalist.route.cost.work()};
+    const Bytes price = price_of_work(program_.model, draft.model, lean);
+    return Trial{total, lean, std::move(result), finalist.route.cost.work(), price};
   }
 
   std::string_view file_;
