@@ -77,6 +77,12 @@ if(NOT ARENAPLAN_RUNTIME_ONLY)
 
   # The package was spelled Flatbuffers before version 22.
   find_package(FlatBuffers QUIET NAMES FlatBuffers Flatbuffers)
+  # flatc must be of the headers' version, and ExecuTorch's wheel puts another on PATH.
+  if(TARGET flatbuffers::flatbuffers AND NOT CMAKE_CROSSCOMPILING)
+    get_target_property(beside_headers flatbuffers::flatbuffers INTERFACE_INCLUDE_DIRECTORIES)
+    list(TRANSFORM beside_headers APPEND /../bin)
+    find_program(ARENAPLAN_FLATC flatc PATHS ${beside_headers} NO_DEFAULT_PATH)
+  endif()
   find_program(ARENAPLAN_FLATC flatc)
   if(NOT FlatBuffers_FOUND OR NOT ARENAPLAN_FLATC)
     string(APPEND arenaplan_missing " libflatbuffers-dev flatbuffers-compiler")

@@ -72,7 +72,9 @@ def test_every_public_header_is_installed_and_needs_no_other_library(prefix, tmp
     headers = files_under(prefix / "include")
     assert headers == files_under(ROOT / "include")
 
-    (tmp_path / "all.cpp").write_text("".join(f"#include <{header}>\n" for header in headers))
+    # The adapter includes ExecuTorch's own headers, against which tests/frameworks compiles it.
+    ours = [header for header in headers if not str(header).endswith("executorch/planned_memory.h")]
+    (tmp_path / "all.cpp").write_text("".join(f"#include <{header}>\n" for header in ours))
     used = run("c++", "-std=c++20", "-M", "-I", prefix / "include", tmp_path / "all.cpp")
     for library in ("fmt", "nlohmann", "CLI", "flatbuffers", "dlpack"):
         assert f"include/{library}/" not in used

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from as_a_user import ROOT, Block, build, configure, run, shell, write_project
+from as_a_user import ROOT, Block, build, configure, path_with, run, shell, write_project
 
 
 @pytest.fixture
@@ -66,6 +66,17 @@ def test_one_command_names_all_that_is_missing(bare_python, tmp_path):
     debian, pypi = advice(output).split(" && ")
     assert debian == "sudo apt-get install nlohmann-json3-dev libcli11-dev"
     assert pypi.endswith(" apache-tvm-ffi nanobind")
+
+
+def test_a_flatc_of_another_version_on_path_is_passed_over(tmp_path):
+    stray = tmp_path / "flatc"
+    stray.write_text("#!/bin/sh\nexit 1\n")
+    stray.chmod(0o755)
+    folder = tmp_path / "build"
+    flags = ["-G", "Ninja", "-DARENAPLAN_DLPACK=OFF"]
+    run("cmake", *flags, "-S", ROOT, "-B", folder, PATH=path_with(tmp_path))
+    run("cmake", "--build", folder, "--target", "src/engines/tflite_micro/tflite_generated.h")
+    assert (folder / "src/engines/tflite_micro/tflite_generated.h").exists()
 
 
 def test_an_old_dlpack_is_passed_over_and_the_advice_works_with_debians_python(
