@@ -1,6 +1,7 @@
 """Building from source: inside another project, and where packages are missing."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -75,8 +76,8 @@ def test_a_flatc_of_another_version_on_path_is_passed_over(tmp_path):
     folder = tmp_path / "build"
     flags = ["-G", "Ninja", "-DARENAPLAN_DLPACK=OFF"]
     run("cmake", *flags, "-S", ROOT, "-B", folder, PATH=path_with(tmp_path))
-    run("cmake", "--build", folder, "--target", "src/engines/tflite_micro/tflite_generated.h")
-    assert (folder / "src/engines/tflite_micro/tflite_generated.h").exists()
+    (flatc,) = re.findall("ARENAPLAN_FLATC:FILEPATH=(.*)", (folder / "CMakeCache.txt").read_text())
+    assert run(flatc, "--version").startswith("flatc version")
 
 
 def test_an_old_dlpack_is_passed_over_and_the_advice_works_with_debians_python(
