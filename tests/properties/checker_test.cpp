@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "arenaplan/check/check.h"
+#include "properties/agreement.h"
 #include "properties/oracle.h"
 #include "properties/random_graph.h"
 #include "properties/random_plan.h"
@@ -35,11 +36,8 @@ TEST(CheckerProperty, TheVerdictIsTheOraclesOnPerturbedPlans) {
       Plan changed = plan;
       perturb(dice, graph, changed);
       const oracle::Outcome outcome = oracle::run(graph, changed);
-      const auto [checked, violations] = must(check(graph, changed));
-      ASSERT_EQ(checked.has_value(), outcome.safe())
-          << "seed " << seed << describe(graph, changed, violations);
-      ASSERT_FALSE(outcome.corrupts && !outcome.crowded && !outcome.racy)
-          << "the rules let harm through, seed " << seed << describe(graph, changed);
+      const Verdict<CheckedPlan> verdict = must(check(graph, changed));
+      ASSERT_TRUE(agree(graph, changed, verdict, outcome)) << "seed " << seed;
 
       for (const std::string& feature : features) {
         tally.note("safe with " + feature, present.contains(feature) && outcome.safe());
@@ -50,7 +48,7 @@ TEST(CheckerProperty, TheVerdictIsTheOraclesOnPerturbedPlans) {
       tally.note("crowded but harmless", outcome.crowded && !outcome.corrupts);
       for (const Kind kind : {Kind::overlap, Kind::unsafe_reuse, Kind::unordered_write,
                               Kind::broken_order, Kind::moved_pin}) {
-        tally.note(std::string(to_string(kind)), has(violations, kind));
+        tally.note(std::string(to_string(kind)), has(verdict.violations, kind));
       }
       if (outcome.racy) break;
       if (outcome.safe()) plan = changed;

@@ -4,6 +4,7 @@
 
 #include "arenaplan/check/check.h"
 #include "arenaplan/planner/planner.h"
+#include "properties/agreement.h"
 #include "properties/oracle.h"
 #include "properties/random_graph.h"
 #include "properties/random_plan.h"
@@ -37,11 +38,8 @@ TEST(PiecewiseProperty, TheVerdictIsTheOraclesAndTheFlagNeverMakesAPlanUnsafe) {
       Plan changed = plan;
       perturb(dice, graph, changed);
       const oracle::Outcome outcome = oracle::run(graph, changed);
-      const auto [checked, violations] = must(check(graph, changed));
-      ASSERT_EQ(checked.has_value(), outcome.safe())
-          << "seed " << seed << describe(graph, changed, violations);
-      ASSERT_FALSE(outcome.corrupts && !outcome.crowded && !outcome.racy)
-          << "the rules let harm through, seed " << seed << describe(graph, changed);
+      const Verdict<CheckedPlan> verdict = must(check(graph, changed));
+      ASSERT_TRUE(agree(graph, changed, verdict, outcome)) << "seed " << seed;
       const bool is_safe_whole = is_proved(whole, changed);
       ASSERT_TRUE(outcome.safe() || !is_safe_whole) << "seed " << seed << describe(graph, changed);
 

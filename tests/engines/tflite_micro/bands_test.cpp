@@ -6,11 +6,13 @@
 #include <gtest/gtest.h>
 
 #include <map>
-#include <random>
+
+#include "properties/dice.h"
 
 namespace arenaplan::tflite_micro {
 namespace {
 
+using test::Dice;
 using Row = std::uint64_t;
 /// A row of a PAD's output also says how many columns of zeros it starts with.
 using Image = std::vector<std::pair<Row, Bytes>>;
@@ -18,15 +20,6 @@ using Image = std::vector<std::pair<Row, Bytes>>;
 constexpr Row zeros = 0;
 
 Row mix(Row hash, Row value) { return (hash ^ (hash >> 29) ^ value) * 0x9e3779b97f4a7c15 + 1; }
-
-class Dice {
- public:
-  explicit Dice(unsigned seed) : random_(seed) {}
-  int roll(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
-
- private:
-  std::mt19937 random_;
-};
 
 /// TensorFlow's rule: the outputs, and the padding before them.
 std::pair<Bytes, Bytes> geometry(const Window& window, int axis, Bytes inputs) {
@@ -53,21 +46,21 @@ TensorId add_filter(Model& model, bool is_finite = true) {
 Model random_model(Dice& dice) {
   Model model{.subgraphs = {{}}};
   std::vector<Operator>& ops = model.subgraphs[0].operators;
-  model.subgraphs[0].inputs = {add_image(model, dice.roll(9, 40), 30)};
-  for (const int count = dice.roll(1, 6); std::ssize(ops) < count;) {
+  model.subgraphs[0].inputs = {add_image(model, dice.between(9, 40), 30)};
+  for (const auto count = dice.between(1, 6); std::ssize(ops) < count;) {
     const auto last = static_cast<TensorId>(model.tensors.size() - 1);
-    const TensorId input = last > 0 && dice.roll(0, 3) == 0 ? last - 1 : last;
+    const TensorId input = last > 0 && dice.between(0, 3) == 0 ? last - 1 : last;
     const std::vector<std::int32_t> shape = model.tensors[input].shape;
     if (input != last && shape == model.tensors[last].shape) {
       ops.push_back({.code = Opcode::add, .inputs = {input, last}, .origin = ops.size()});
       ops.back().outputs = {add_image(model, shape[1], shape[2])};
       continue;
     }
-    const bool is_pool = dice.roll(0, 3) == 0;
-    const Window window{{dice.roll(1, 4), dice.roll(1, 3)},
-                        {dice.roll(0, 2) == 0 ? dice.roll(2, 3) : 1, 1},
-                        {!is_pool && dice.roll(0, 4) == 0 ? 2 : 1, 1},
-                        dice.roll(0, 2) > 0};
+    const bool is_pool = dice.between(0, 3) == 0;
+    const Window window{{dice.between(1, 4), dice.between(1, 3)},
+                        {dice.between(0, 2) == 0 ? dice.between(2, 3) : 1, 1},
+                        {!is_pool && dice.between(0, 4) == 0 ? 2 : 1, 1},
+                        dice.between(0, 2) > 0};
     const Bytes height = geometry(window, 0, shape[1]).first;
     if (height < 2) continue;
     ops.push_back({.code = is_pool ? Opcode::average_pool_2d : Opcode::conv_2d,
@@ -78,7 +71,7 @@ Model random_model(Dice& dice) {
   }
   for (Operator& op : ops) {
     if (op.code == Opcode::conv_2d) op.inputs.push_back(add_filter(model));
-    if (&op == &ops.back() || dice.roll(0, 4) == 0) {
+    if (&op == &ops.back() || dice.between(0, 4) == 0) {
       model.subgraphs[0].outputs.push_back(op.outputs[0]);
     }
   }
@@ -149,13 +142,14 @@ TEST(Bands, EveryStyleAndDirectionComputesTheRowsOfTheOriginal) {
     Dice dice(seed);
     const Model model = random_model(dice);
     const Network network(Draft(model), {});
-    const auto halos = static_cast<Halos>(dice.roll(0, 2));
-    Banding banding{.run = {0, network.operators().size()},
-                    .style = {halos, dice.roll(0, 1) == 0, halos == Halos::kept && seed % 2 == 0},
-                    .runs_upwards = dice.roll(0, 1) == 0};
+    const auto halos = static_cast<Halos>(dice.between(0, 2));
+    Banding banding{
+        .run = {0, network.operators().size()},
+        .style = {halos, dice.between(0, 1) == 0, halos == Halos::kept && seed % 2 == 0},
+        .runs_upwards = dice.between(0, 1) == 0};
     const TensorId pacing = network.operators()[banding.pacing_layer()].outputs[0];
-    const int tallest = dice.roll(1, 8);
-    for (Bytes cut = 1; cut < model.tensors[pacing].shape[1]; cut += dice.roll(1, tallest)) {
+    const Bytes tallest = dice.between(1, 8);
+    for (Bytes cut = 1; cut < model.tensors[pacing].shape[1]; cut += dice.between(1, tallest)) {
       banding.cuts.push_back(cut);
     }
 
