@@ -4,6 +4,7 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 PYTEST = .venv/bin/python -m pytest
+IN_PARALLEL = -n $(JOBS) --dist loadfile
 VMA = build/conda/include/vma
 INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
@@ -11,7 +12,7 @@ INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge v
 .NOTPARALLEL:
 .SECONDARY:
 
-all: command python
+all: command python requirements-onnx
 
 command: build/release/build.ninja
 	cmake --build build/release -j $(JOBS) --target arenaplan_cli
@@ -27,13 +28,14 @@ demo: command
 
 test: built-release python requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
-	$(PYTEST)
+	$(PYTEST) $(IN_PARALLEL)
 
 test-all: test sanitize cross guest frameworks installs
 
 sanitize: built-asan built-tsan python requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
-	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST) -m "not heavy" $(addprefix tests/,capi cli engines examples formats share)
+	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST) $(IN_PARALLEL) -m "not heavy" \
+	  --ignore tests/engines/onnxruntime $(addprefix tests/,capi cli engines examples formats share)
 	ctest --test-dir build/tsan -j $(JOBS) --output-on-failure
 
 cross: packages-test-all built-aarch64
@@ -43,7 +45,7 @@ guest: packages-test-all build/release/build.ninja build/guest/vmlinuz
 	tests/share/guest/run.sh build/guest/vmlinuz build/release
 
 frameworks: python requirements-test requirements-frameworks
-	$(PYTEST) tests/frameworks
+	$(PYTEST) $(IN_PARALLEL) tests/frameworks
 
 # Two of these tests clone the repository, so they see only what is committed.
 installs: packages-test-all built-release requirements-test requirements-installs
