@@ -1,0 +1,91 @@
+"""A model in which every tensor has a size, as `sizing.size_model(path, dims)` yields it.
+
+This file imports neither onnx nor numpy.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SizedTensor:
+    """A value of the model's top-level graph.
+
+    Attributes:
+        dtype: ONNX's name in lower case, such as "float", "int64" or "uint4".
+        bits: Of one element.
+        shape: None for a sequence, and where only the bytes are bounded.
+        bytes: With elements of less than a byte packed. It may be 0.
+        exact: False if `shape` and `bytes` are upper bounds.
+        constant: An initializer, or computed from initializers and Constant nodes alone. What
+            follows from the shape of a run-time tensor is not, though its value may be known.
+    """
+
+    name: str
+    dtype: str
+    bits: int
+    shape: tuple[int, ...] | None
+    bytes: int
+    exact: bool = True
+    constant: bool = False
+
+
+@dataclass(frozen=True)
+class SizedNode:
+    """A node of the top-level graph. Those whose outputs are constant are listed too.
+
+    Attributes:
+        name: Unique and not empty; a node without a name is called `<op_type>_<index>`.
+        domain: "" for the standard operators.
+        inputs: By position, with "" for an optional one that is left out.
+        outputs: Likewise.
+        captures: The top-level tensors that its subgraphs read, at any depth.
+        body_bytes: Enough for all that its subgraphs hold at once while it runs.
+    """
+
+    name: str
+    op_type: str
+    domain: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    captures: tuple[str, ...] = ()
+    body_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class SizedModel:
+    """The top-level graph, with local functions inlined.
+
+    Attributes:
+        nodes: In topological order, which is the file's if that is one.
+        tensors: Every input, initializer and output of a node.
+        inputs: Those that the caller must feed, so no initializer.
+        outputs: As in the file: one may repeat, or be an input or a constant.
+        opset: The version of the standard operators.
+        notes: Sentences for the user, on sizes that rest on something other than inference.
+    """
+
+    name: str
+    nodes: tuple[SizedNode, ...]
+    tensors: Mapping[str, SizedTensor]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    opset: int
+    notes: tuple[str, ...] = ()
+
+
+class ModelError(Exception):
+    """Why a model cannot be sized. The message starts with the file's name.
+
+    Attributes:
+        code: "invalid_argument", "io" or "unsupported".
+        dims: The names that the user must give values for. The message says what each means, and
+            leaves it to the caller to add how to type them.
+    """
+
+    def __init__(
+        self, message: str, code: str = "invalid_argument", dims: tuple[str, ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.dims = dims
