@@ -18,7 +18,7 @@ target_include_directories(arenaplan_native PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}
 target_include_directories(arenaplan_native SYSTEM PRIVATE
   "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>"
   "$<TARGET_PROPERTY:arenaplan_dlpack_header,INTERFACE_INCLUDE_DIRECTORIES>")
-target_link_libraries(arenaplan_native PRIVATE arenaplan::jobs arenaplan::dlpack)
+target_link_libraries(arenaplan_native PRIVATE arenaplan::jobs arenaplan::dlpack arenaplan::onnxruntime)
 # Another library in the process may hold its own arenaplan, whose symbols must not replace ours.
 target_link_options(arenaplan_native PRIVATE "LINKER:--exclude-libs,ALL")
 if(ARENAPLAN_DEVELOPER)

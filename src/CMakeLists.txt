@@ -19,6 +19,7 @@ arenaplan_layer(formats USES check HEADER_LIBRARIES nlohmann_json::nlohmann_json
 arenaplan_layer(report USES planner check)
 add_subdirectory(engines/tflite_micro)
 add_subdirectory(engines/executorch)
+arenaplan_layer(onnxruntime FOLDER engines/onnxruntime USES runtime pack)
 arenaplan_layer(jobs USES formats report runtime share tflite_micro executorch)
 if(ARENAPLAN_DLPACK)
   arenaplan_layer(dlpack USES runtime share HEADER_LIBRARIES arenaplan_dlpack_header)

@@ -2,6 +2,7 @@
 
 from . import _native
 from . import executorch as executorch  # Not in __all__, where it would hide ExecuTorch itself.
+from . import onnxruntime as onnxruntime  # Likewise.
 from ._errors import Error, Violation
 from ._graph import Graph, Method
 from ._native import (

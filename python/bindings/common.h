@@ -49,5 +49,6 @@ const CheckedPlan& checked_plan(const PyPlan& plan);
 void bind_plan(nb::module_& module);
 void bind_planning(nb::module_& module);
 void bind_memory(nb::module_& module);
+void bind_onnxruntime(nb::module_& module);
 
 }  // namespace arenaplan::python

@@ -12,4 +12,5 @@ NB_MODULE(_native, module) {
   bind_plan(module);
   bind_planning(module);
   bind_memory(module);
+  bind_onnxruntime(module);
 }

@@ -1,0 +1,96 @@
+"""How a session that ONNX Runtime is about to make comes to use our allocator."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import NamedTuple
+
+from .. import _native
+
+try:
+    import onnxruntime as onnxruntime
+except ModuleNotFoundError as missing:
+    if missing.name != "onnxruntime":
+        raise
+    raise ModuleNotFoundError(
+        f"arenaplan.onnxruntime needs ONNX Runtime:\n  {sys.executable} -m pip install onnxruntime",
+        name="onnxruntime",
+    ) from None
+
+# Before this, the C API cannot reach the environment that the Python module uses.
+OLDEST = (1, 23)
+
+_USE_ENV_ALLOCATORS = "session.use_env_allocators"
+
+# The process has one environment, which must offer each session its own allocator.
+_environment = threading.RLock()
+
+
+def _forget_other_threads() -> None:
+    global _environment
+    _environment = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_other_threads)
+
+
+def is_too_old() -> bool:
+    return tuple(map(int, onnxruntime.__version__.split(".")[:2])) < OLDEST
+
+
+@cache
+def _obtain_api() -> None:
+    onnxruntime.SessionOptions().register_custom_ops_library(_native.__file__)
+
+
+def new_allocator(max_plans: int) -> _native.OrtAllocator:
+    _obtain_api()
+    return _native.OrtAllocator(max_plans)
+
+
+class Settings(NamedTuple):
+    """The session options that decide where CPU memory comes from."""
+
+    mem_pattern: bool
+    mem_reuse: bool
+    env_allocators: str
+
+    @classmethod
+    def of(cls, options: onnxruntime.SessionOptions) -> "Settings":
+        try:
+            entry = options.get_session_config_entry(_USE_ENV_ALLOCATORS)
+        except RuntimeError:
+            entry = "0"
+        return cls(options.enable_mem_pattern, options.enable_mem_reuse, entry)
+
+    def apply(self, options: onnxruntime.SessionOptions) -> None:
+        options.enable_mem_pattern = self.mem_pattern
+        options.enable_mem_reuse = self.mem_reuse
+        _native.overwrite_config_entry(options, _USE_ENV_ALLOCATORS, self.env_allocators)
+
+
+# With reuse, ONNX Runtime holds on to a dead buffer until a later tensor of its shape wants it.
+_PLANNED = Settings(mem_pattern=False, mem_reuse=False, env_allocators="1")
+
+
+@contextmanager
+def attached(
+    allocator: _native.OrtAllocator, options: onnxruntime.SessionOptions
+) -> Iterator[Settings]:
+    """A session made from `options` meanwhile takes its CPU memory from `allocator`.
+
+    They are changed and put back, since no copy would keep their custom operators. It yields what
+    they were.
+    """
+    with _environment:
+        before = Settings.of(options)
+        allocator.attach()
+        try:
+            _PLANNED.apply(options)
+            yield before
+        finally:
+            before.apply(options)
+            allocator.detach()

@@ -1,0 +1,110 @@
+#include "engines/onnxruntime/hook.h"
+
+#include <pthread.h>
+
+#include <thread>
+#include <utility>
+
+#include "core/try.h"
+
+namespace arenaplan::onnxruntime {
+namespace {
+
+std::atomic<Hook*> newest_hook = nullptr;
+
+/// While one lives, fork() waits: the child would find the Replay's locks held for ever.
+class Call {
+ public:
+  Call() {
+    for (++calls_; forks_ > 0; ++calls_) {
+      --calls_;
+      while (forks_ > 0) std::this_thread::yield();
+    }
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { --calls_; }
+
+  static void watch_for_forks() {
+    const auto hold_back = [] {
+      ++forks_;
+      while (calls_ > 0) std::this_thread::yield();
+    };
+    [[maybe_unused]] static const int once =
+        ::pthread_atfork(hold_back, [] { --forks_; }, [] { forks_ = calls_ = 0; });
+  }
+
+ private:
+  static inline std::atomic<int> calls_ = 0;
+  static inline std::atomic<int> forks_ = 0;
+};
+
+void free_block(abi::AllocatorTable* /*self*/, void* block) {
+  const Call call;
+  Replay::free(block);
+}
+
+}  // namespace
+
+Hook::Hook(const OrtApi& api, const OrtMemoryInfo* memory_info, Replay spare)
+    : AllocatorTable{
+          .version = abi::version,
+          .allocate = [](AllocatorTable* self,
+                         std::size_t bytes) { return static_cast<Hook*>(self)->serve(bytes); },
+          .free = free_block,
+          .info =
+              [](const AllocatorTable* self) {
+                return static_cast<const Hook*>(self)->memory_info_;
+              },
+          .later = {}},
+      api_(api),
+      memory_info_(memory_info),
+      spare_(std::move(spare)) {}
+
+Result<Hook*> Hook::add(const OrtApi& api) {
+  Call::watch_for_forks();
+  ARENAPLAN_ASSIGN(Replay spare, Replay::create({}));
+  // An environment holds one allocator for each device and memory type, and a session takes the
+  // newest for its device. With a type other than the default, ours evicts no one else's.
+  OrtMemoryInfo* info = nullptr;
+  ARENAPLAN_TRY(abi::to_result(
+      api, abi::create_cpu_memory_info(api, abi::device_allocator, abi::cpu_output, &info),
+      "describe CPU memory"));
+  auto* hook = new Hook(api, info, std::move(spare));
+  hook->next_ = newest_hook;
+  while (!newest_hook.compare_exchange_weak(hook->next_, hook)) {
+  }
+  return hook;
+}
+
+Result<Hook*> Hook::take(const OrtApi& api, const Replay& replay) {
+  auto copy = std::make_unique<const Replay>(replay);
+  Hook* hook = newest_hook;
+  while (hook != nullptr && (&hook->api_ != &api || hook->is_taken_.exchange(true))) {
+    hook = hook->next_;
+  }
+  if (hook == nullptr) {
+    ARENAPLAN_ASSIGN(hook, add(api));
+  }
+  hook->replay_ = copy.release();
+  hook->spare_.trim();
+  return hook;
+}
+
+void Hook::let_go() noexcept {
+  const Replay* replay = replay_.exchange(nullptr);
+  while (callers_ > 0) std::this_thread::yield();
+  delete replay;
+  is_taken_ = false;
+}
+
+void* Hook::serve(std::size_t bytes) noexcept {
+  const Call call;
+  ++callers_;
+  const Replay* replay = replay_;
+  void* block = (replay != nullptr ? *replay : spare_).allocate(bytes);
+  --callers_;
+  return block;
+}
+
+}  // namespace arenaplan::onnxruntime
