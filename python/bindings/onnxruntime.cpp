@@ -67,7 +67,7 @@ std::uint64_t key_of(nb::handle names) {
 }
 
 nb::object run(const Allocator& self, nb::handle output_names, nb::handle function,
-               const nb::tuple& arguments) {
+               const nb::typed<nb::tuple, nb::object, nb::ellipsis>& arguments) {
   Replay::Run recorded(self.replay(), key_of(output_names));
   PyObject* result = nullptr;
   try {
@@ -96,9 +96,8 @@ void load(const Allocator& self, nb::handle path) {
   if (!loaded) raise_error(within(name, loaded.error()));
 }
 
-/// ONNX Runtime logs a warning whenever an entry is overwritten, and has no way to remove one.
-void overwrite_config_entry(nb::handle options, nb::handle key, nb::handle value) {
-  const nb::object add = options.attr("add_session_config_entry");
+/// ONNX Runtime logs a warning whenever `add` overwrites an entry, and has no way to remove one.
+void set_config_entry(nb::handle add, nb::handle key, nb::handle value) {
   const auto restore = [state = std::clog.rdstate()](std::ostream* log) { log->clear(state); };
   const std::unique_ptr<std::ostream, decltype(restore)> silenced(&std::clog, restore);
   silenced->setstate(std::ios::failbit);
@@ -128,7 +127,7 @@ void bind_statistics(nb::module_& module) {
 
 void bind_onnxruntime(nb::module_& module) {
   bind_statistics(module);
-  module.def("overwrite_config_entry", overwrite_config_entry, "options"_a, "key"_a, "value"_a);
+  module.def("set_config_entry", set_config_entry, "add"_a, "key"_a, "value"_a);
   nb::class_<Allocator>(module, "OrtAllocator")
       .def("__init__", create, "max_plans"_a)
       .def("attach",

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .. import _native
 
 try:
-    import onnxruntime as onnxruntime
+    import onnxruntime as onnxruntime  # type: ignore[import-untyped, unused-ignore]
 except ModuleNotFoundError as missing:
     if missing.name != "onnxruntime":
         raise
@@ -69,7 +69,9 @@ class Settings(NamedTuple):
     def apply(self, options: onnxruntime.SessionOptions) -> None:
         options.enable_mem_pattern = self.mem_pattern
         options.enable_mem_reuse = self.mem_reuse
-        _native.overwrite_config_entry(options, _USE_ENV_ALLOCATORS, self.env_allocators)
+        _native.set_config_entry(
+            options.add_session_config_entry, _USE_ENV_ALLOCATORS, self.env_allocators
+        )
 
 
 # With reuse, ONNX Runtime holds on to a dead buffer until a later tensor of its shape wants it.

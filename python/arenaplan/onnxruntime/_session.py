@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _native
 from ._engine import OLDEST, attached, is_too_old, new_allocator, onnxruntime
+from ._shrinking import hide_request, restore_request
 
 _Stock = onnxruntime.InferenceSession
 _Providers = Sequence[str | tuple[str, dict[Any, Any]]] | None
@@ -91,22 +92,33 @@ class InferenceSession(_Stock):  # type: ignore[misc, valid-type]
             self._has_given_notice = True
             warnings.warn(f"arenaplan: {notice}", stacklevel=3)
 
+    def _run(self, names: Any, method: Any, arguments: tuple[Any, ...], run_options: Any) -> Any:
+        if run_options is None or not self._is_planned or not hide_request(run_options):
+            return self._allocator.run(names, method, arguments)
+        try:
+            return self._allocator.run(names, method, arguments)
+        finally:
+            restore_request(run_options)
+            self._allocator.trim()
+
     def run(self, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
         """As ONNX Runtime's."""
         arguments = (self, output_names, input_feed, run_options)
-        return self._allocator.run(output_names, _Stock.run, arguments)
+        return self._run(output_names, _Stock.run, arguments, run_options)
 
     def run_with_ort_values(
         self, output_names: Any, input_dict_ort_values: Any, run_options: Any = None
     ) -> Any:
         """As ONNX Runtime's."""
         arguments = (self, output_names, input_dict_ort_values, run_options)
-        return self._allocator.run(output_names, _Stock.run_with_ort_values, arguments)
+        return self._run(output_names, _Stock.run_with_ort_values, arguments, run_options)
 
     def run_with_iobinding(self, iobinding: Any, run_options: Any = None) -> Any:
         """As ONNX Runtime's."""
-        # No output has this name. Bound outputs are not allocated, so these runs differ from others.
-        return self._allocator.run(("",), _Stock.run_with_iobinding, (self, iobinding, run_options))
+        # No output has this name. Such runs differ, as bound outputs are not allocated.
+        return self._run(
+            ("",), _Stock.run_with_iobinding, (self, iobinding, run_options), run_options
+        )
 
     def run_with_ortvaluevector(
         self,
@@ -119,7 +131,7 @@ class InferenceSession(_Stock):  # type: ignore[misc, valid-type]
     ) -> Any:
         """As ONNX Runtime's."""
         arguments = (self, run_options, feed_names, feeds, fetch_names, fetches, fetch_devices)
-        return self._allocator.run(fetch_names, _Stock.run_with_ortvaluevector, arguments)
+        return self._run(fetch_names, _Stock.run_with_ortvaluevector, arguments, run_options)
 
     def statistics(self) -> _native.ReplayStatistics:
         """Its runs, hits, misses and plans so far, and the bytes that it holds now."""

@@ -48,8 +48,8 @@ Result<Allocator> Allocator::create(const OrtApi& api, ReplayOptions options) {
 Result<void> Allocator::attach(OrtEnv* env, OrtSessionOptions* options) const {
   const OrtApi& api = hold_->hook->api();
   if (options != nullptr) {
-    ARENAPLAN_TRY(abi::to_result(api, abi::disable_mem_pattern(api, options),
-                                 "turn its memory pattern off"));
+    ARENAPLAN_TRY(
+        abi::to_result(api, abi::disable_mem_pattern(api, options), "turn its memory pattern off"));
     ARENAPLAN_TRY(abi::to_result(
         api, abi::add_session_config_entry(api, options, "session.use_env_allocators", "1"),
         "use its environment's allocators"));

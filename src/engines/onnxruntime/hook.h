@@ -8,8 +8,9 @@
 namespace arenaplan::onnxruntime {
 
 /// What ONNX Runtime calls. It keeps a bare pointer to this in every tensor, and never says when
-/// the last has gone. So a hook is never destroyed: it is let go, and taken again by a later Replay.
-/// A caller left over from before is served all the same, since any block can be freed anywhere.
+/// the last has gone. So a hook is never destroyed: it is let go, and taken again by a later
+/// Replay. A caller left over from before is served all the same, since any block can be freed
+/// anywhere.
 class Hook : public abi::AllocatorTable {
  public:
   static Result<Hook*> take(const OrtApi& api, const Replay& replay);
@@ -28,7 +29,7 @@ class Hook : public abi::AllocatorTable {
   const Replay spare_;  ///< Serves while it is let go.
   std::atomic<bool> is_taken_ = true;
   std::atomic<const Replay*> replay_ = nullptr;  ///< Owned.
-  std::atomic<int> callers_ = 0;  ///< Those that may be using replay_.
+  std::atomic<int> callers_ = 0;                 ///< Those that may be using replay_.
   Hook* next_ = nullptr;
 };
 

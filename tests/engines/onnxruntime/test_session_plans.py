@@ -1,8 +1,10 @@
 """What a session keeps, gives back and saves."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import arenaplan
+import onnxruntime
 import pytest
 from arenaplan.onnxruntime import InferenceSession
 from ort_models import WIDTH, bits, both, control_flow, feed, only_hits, options, residual
@@ -18,6 +20,20 @@ def test_trim_gives_memory_back_and_keeps_the_plan():
     assert ours.statistics().arena_bytes == 0
     assert 0 < ours.statistics().pool_bytes <= weights
     only_hits(ours, lambda: ours.run(None, feed(4096)))
+
+
+def test_runs_that_ask_for_a_shrunk_arena_are_trimmed_and_their_options_stay(capfd):
+    stock, ours = both(residual())
+    key, shrink = "memory.enable_memory_arena_shrinkage", onnxruntime.RunOptions()
+    shrink.add_run_config_entry(key, "cpu:0")
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: bits(ours.run(None, feed(), shrink)), range(40)))
+    assert found == [bits(stock.run(None, feed(), shrink))] * 40
+    assert ours.statistics().arena_bytes == 0
+    assert shrink.get_run_config_entry(key) == "cpu:0"
+    assert capfd.readouterr() == ("", "")
+    ours.run(None, feed(), onnxruntime.RunOptions())
+    assert ours.statistics().arena_bytes > 0
 
 
 @pytest.mark.parametrize("most", [1, 3])

@@ -16,7 +16,8 @@ struct OrtSessionOptions;
 namespace arenaplan::onnxruntime {
 
 /// For one session: attach(), make the session, detach(). Then hold a Replay::Run of replay()
-/// round each of its runs. Sessions and their outputs may outlive it, and are then served unplanned.
+/// round each of its runs. Sessions and their outputs may outlive it, and are then served
+/// unplanned.
 class Allocator {
  public:
   /// `api` is what Ort::GetApi() gives. Without a planner in `options`, pack() is used.
