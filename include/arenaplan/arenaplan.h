@@ -131,7 +131,7 @@ typedef struct arenaplan_arena_info {
   int64_t baseline_bytes; /* -1 where there is no before. */
 } arenaplan_arena_info;
 
-/* `options` may be null. A file is any input of the command. */
+/* `options` may be null. A file is any input of the command but an ONNX model. */
 arenaplan_status arenaplan_plan_graph(const arenaplan_graph* graph,
                                       const arenaplan_plan_options* options, arenaplan_plan** out);
 arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_plan_options* options,

@@ -9,6 +9,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 
 from . import _native
 from ._errors import Error
+from ._options import Assign, Dims, onnx_flags
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Role: TypeAlias = Literal["temporary", "input", "output", "constant", "state"]
@@ -125,9 +126,10 @@ class Graph:
         self._methods: dict[str, Method] = {}
 
     @staticmethod
-    def load(path: StrPath) -> "Graph":
-        """Reads a graph file."""
-        return Graph._read(_native.file_source(path))
+    def load(path: StrPath, *, dims: Dims | None = None, assign: Assign | None = None) -> "Graph":
+        """Reads a graph file, or imports an ONNX model with `dims` and `assign` as for `plan`."""
+        flags = _native.make_flags(**onnx_flags(dims, assign))
+        return Graph._read(_native.file_source(path), flags)
 
     @staticmethod
     def from_json(text: str) -> "Graph":
@@ -156,9 +158,9 @@ class Graph:
         return f"<arenaplan.Graph of {sizes or 'no methods'}>"
 
     @staticmethod
-    def _read(source: _native.Source) -> "Graph":
+    def _read(source: _native.Source, flags: _native.Flags | None = None) -> "Graph":
         graph = Graph()
-        for keys in json.loads(_native.graph_json(source))["methods"]:
+        for keys in json.loads(_native.graph_json(source, flags))["methods"]:
             method = graph.method(keys["name"])
             method._tensors, method._ops = keys["tensors"], keys["ops"]
         return graph

@@ -43,6 +43,17 @@ auto without_gil(const Work& work) {
   return work();
 }
 
+/// Reads the input, and has the package's importer turn an ONNX model into a graph.
+jobs::Input open_input(const Source& source, const jobs::ModelFlags& flags) {
+  jobs::Input input = unwrap(without_gil([&] { return with_flags(source.open(), flags); }));
+  if (input.kind != FileKind::onnx) return input;
+  const nb::object import_model = nb::module_::import_("arenaplan._importing").attr("import_model");
+  auto [graph, notes] = nb::cast<std::pair<std::string, std::vector<std::string>>>(
+      import_model(nb::bytes(input.path.data(), input.path.size()), flags.dims, flags.assignments));
+  input.take({std::move(graph), std::move(notes)});
+  return input;
+}
+
 PyPlan accept(Result<jobs::Outcome> result) {
   jobs::Outcome outcome = unwrap(std::move(result));
   const std::vector<Violation> violations = outcome.summary.violations;
@@ -74,15 +85,18 @@ PlanOptions make_options(bool keep_order, const std::vector<std::string>& capaci
 
 jobs::ModelFlags make_flags(const std::optional<std::string>& kernels,
                             std::optional<int> target_bits, bool preserve_inputs, bool rewrite,
-                            std::optional<double> max_extra_macs, bool embed_model) {
+                            std::optional<double> max_extra_macs, bool embed_model,
+                            std::vector<std::string> dims, std::vector<std::string> assignments) {
   jobs::ModelFlags flags{{}, target_bits, preserve_inputs, rewrite, max_extra_macs, embed_model};
+  flags.dims = std::move(dims);
+  flags.assignments = std::move(assignments);
   if (kernels) flags.kernels = unwrap(tflite_micro::parse_kernels(*kernels));
   return flags;
 }
 
 PyPlan plan_source(const Source& source, const PlanOptions& given, const jobs::ModelFlags& flags) {
+  jobs::Input input = open_input(source, flags);
   return solve(given, [&](const PlanOptions& options) -> Result<jobs::Outcome> {
-    ARENAPLAN_ASSIGN(jobs::Input input, with_flags(source.open(), flags));
     ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::plan_input(std::move(input), options));
     outcome.source.path = source.lasting_path();
     return outcome;
@@ -91,8 +105,8 @@ PyPlan plan_source(const Source& source, const PlanOptions& given, const jobs::M
 
 PyPlan check_source(const Source& source, const std::optional<Source>& plan_source,
                     const jobs::ModelFlags& flags) {
+  const jobs::Input input = open_input(source, flags);
   return accept(without_gil([&]() -> Result<jobs::Outcome> {
-    ARENAPLAN_ASSIGN(const jobs::Input input, with_flags(source.open(), flags));
     std::optional<jobs::Input> plan;
     if (plan_source) {
       ARENAPLAN_ASSIGN(plan, plan_source->open());
@@ -126,9 +140,9 @@ std::pair<PyPlan, nb::bytes> pack_buffers(std::size_t streams, const nb::bytes& 
   return {std::move(plan), std::move(raw)};
 }
 
-nb::str graph_json(const Source& source) {
+nb::str graph_json(const Source& source, const std::optional<jobs::ModelFlags>& flags) {
+  const jobs::Input input = open_input(source, flags.value_or(jobs::ModelFlags()));
   return to_str(unwrap(without_gil([&]() -> Result<std::string> {
-    ARENAPLAN_ASSIGN(const jobs::Input input, source.open());
     if (input.kind != FileKind::graph) {
       return invalid("{}: this is {}, not a graph", printable(input.path), describe(input.kind));
     }
@@ -149,8 +163,7 @@ void bind_planning(nb::module_& module) {
   // They are opaque: only the calls below make and take them.
   [[maybe_unused]] const nb::class_<Source> source(module, "Source", "A file, or a text.");
   [[maybe_unused]] const nb::class_<PlanOptions> options(module, "Options", "How to search.");
-  [[maybe_unused]] const nb::class_<jobs::ModelFlags> flags(module, "Flags",
-                                                            "For a .tflite model.");
+  [[maybe_unused]] const nb::class_<jobs::ModelFlags> flags(module, "Flags", "For a model.");
 
   module.def(
       "file_source", [](nb::handle path) { return Source{to_path(path)}; }, "path"_a.none(),
@@ -163,9 +176,10 @@ void bind_planning(nb::module_& module) {
       "name"_a, "content"_a, "Content that errors call `name`.");
   module.def("make_options", &make_options, "keep_order"_a, "capacities"_a, "time_limit"_a.none(),
              "threads"_a, "Capacities are spelled as for the command.");
-  module.def("make_flags", &make_flags, "kernels"_a.none(), "target_bits"_a.none(),
-             "preserve_inputs"_a, "rewrite"_a = false, "max_extra_macs"_a = nb::none(),
-             "embed_model"_a = false, "None leaves a flag out.");
+  module.def("make_flags", &make_flags, "kernels"_a = nb::none(), "target_bits"_a = nb::none(),
+             "preserve_inputs"_a = false, "rewrite"_a = false, "max_extra_macs"_a = nb::none(),
+             "embed_model"_a = false, nb::kw_only(), "dims"_a, "assignments"_a,
+             "None leaves a flag out.");
   module.def("plan_source", &plan_source, "source"_a, "options"_a, "flags"_a,
              "Reads, plans and proves.");
   module.def("check_source", &check_source, "source"_a, "plan"_a.none(), "flags"_a,
@@ -174,7 +188,7 @@ void bind_planning(nb::module_& module) {
              "options"_a,
              "Gives the plan and its offsets. All bytes are rows of int64; a row of `buffers` is "
              "the size, the alignment, and the pin or -1.");
-  module.def("graph_json", &graph_json, "source"_a,
+  module.def("graph_json", &graph_json, "source"_a, "flags"_a = nb::none(),
              "Validates a graph, and gives its file's text.");
   module.def("write_file", &write_file, "path"_a.none(), "content"_a,
              "Writes a file whole or not at all.");

@@ -16,6 +16,7 @@ struct Arguments {
   std::string input;
   std::optional<std::string> plan;
   std::vector<std::string> outputs;
+  std::optional<std::string> graph_output;
   std::vector<std::string> capacities;
   std::vector<std::string> maps;
   std::optional<double> time_limit;
@@ -24,10 +25,16 @@ struct Arguments {
   bool json = false;
   std::optional<std::string> kernels;
   std::optional<std::string> max_extra_macs;
-  jobs::ModelFlags model;  ///< Less the two above, which open_with_flags() parses.
+  jobs::ModelFlags model;  ///< Less the two above, which are yet to be parsed.
 };
 
-Result<jobs::Input> open_with_flags(const Arguments& arguments);
+/// What `check` and `rehearse` work on, with an ONNX model imported.
+struct Inputs {
+  jobs::Input input;
+  std::optional<jobs::Input> plan;
+};
+
+Result<Inputs> open_inputs(const Arguments& arguments);
 
 /// A command prints its own result. The caller prints an Error.
 Result<Exit> run_plan(const Arguments& arguments);

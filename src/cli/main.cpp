@@ -17,6 +17,8 @@ constexpr const char* examples = R"(Examples:
   arenaplan plan model.tflite -o small.tflite
   arenaplan plan model.tflite -o small.tflite --kernels cmsis-nn --rewrite --capacity 256KiB
   arenaplan plan model.pte -o small.pte
+  arenaplan plan model.onnx --dim batch=1 -o plan.json
+  arenaplan plan model.onnx --assign Conv=cuda:0 --assign '/head/*=cuda:0@side' --save-graph g.json
   arenaplan plan graph.json -o plan.json -o plan.h --capacity cuda:0=2GiB
   arenaplan plan buffers.csv -o placed.csv --time-limit 10
   arenaplan check graph.json plan.json
@@ -36,7 +38,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* description, 
 
 void add_input(CLI::App& command, Arguments& arguments) {
   command
-      .add_option("INPUT", arguments.input, "A graph, a buffer table, or a .tflite or .pte model")
+      .add_option("INPUT", arguments.input,
+                  "A graph, a buffer table, or a .tflite, .pte or ONNX model")
       ->type_name("FILE")
       ->required();
 }
@@ -70,6 +73,22 @@ void add_model_flags(CLI::App& plan, Arguments& arguments) {
       ->group(for_models);
 }
 
+constexpr const char* for_onnx = "For an ONNX model";
+
+void add_onnx_flags(CLI::App& command, Arguments& arguments) {
+  command.add_option("--dim", arguments.model.dims, "The size of a symbolic dimension; may repeat")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false)
+      ->group(for_onnx);
+  command
+      .add_option("--assign", arguments.model.assignments,
+                  "Run the nodes of this operator type or name there. * matches any text; may "
+                  "repeat, and the last that matches wins")
+      ->type_name("NODES=DEVICE[@STREAM]")
+      ->allow_extra_args(false)
+      ->group(for_onnx);
+}
+
 void add_plan_flags(CLI::App& plan, Arguments& arguments) {
   add_input(plan, arguments);
   plan.add_option("-o,--output", arguments.outputs,
@@ -90,6 +109,10 @@ void add_plan_flags(CLI::App& plan, Arguments& arguments) {
       ->check(CLI::Range(0, 4096).description(""));
   plan.add_flag("--keep-order", arguments.keep_order, "Leave the ops in the order of the file");
   add_model_flags(plan, arguments);
+  add_onnx_flags(plan, arguments);
+  plan.add_option("--save-graph", arguments.graph_output, "Save the graph that was planned (.json)")
+      ->type_name("FILE")
+      ->group(for_onnx);
 }
 
 void add_check_flags(CLI::App& check, Arguments& arguments) {
@@ -97,6 +120,7 @@ void add_check_flags(CLI::App& check, Arguments& arguments) {
   check.add_option("PLAN", arguments.plan, "Its plan, unless that is inside INPUT")
       ->type_name("FILE");
   add_target_flags(check, arguments, "The kernel library; by default the one that it records");
+  add_onnx_flags(check, arguments);
 }
 
 void add_rehearse_flags(CLI::App& rehearse, Arguments& arguments) {

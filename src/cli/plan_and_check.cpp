@@ -2,9 +2,11 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "arenaplan/formats/graph_json.h"
 #include "cli/capacity.h"
 #include "cli/commands.h"
 #include "cli/interrupt.h"
+#include "cli/onnx.h"
 #include "cli/progress.h"
 #include "core/try.h"
 #include "jobs/check.h"
@@ -48,27 +50,30 @@ struct Finished {
 
 /// All the long work. The progress line is gone when it returns, before anything is printed.
 Result<Finished> plan_and_render(jobs::Input input, PlanOptions options,
-                                 const std::vector<std::string>& outputs) {
+                                 const Arguments& arguments) {
+  const std::size_t files = arguments.outputs.size() + (arguments.graph_output ? 1 : 0);
   ProgressLine progress(input.opened);
   bool was_cut_short = false;
   options.effort.should_stop = [&] { return was_cut_short = is_interrupted(); };
   options.effort.on_progress = [&](Bytes bytes, Bytes bound) { progress.update(bytes, bound); };
-  ARENAPLAN_ASSIGN(jobs::Outcome outcome,
-                   jobs::plan_input(std::move(input), options, outputs.size()));
+  ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::plan_input(std::move(input), options, files));
 
   Finished finished{outcome.summary};
   std::vector<std::string>& notes = finished.summary.notes;
   if (was_cut_short) notes.emplace_back("the search was interrupted; this is its best plan so far");
   if (is_accepted(finished.summary)) {
-    ARENAPLAN_ASSIGN(finished.files, jobs::render_files(outcome, outputs));
-    finished.summary.written = outputs;
-  } else if (!outputs.empty()) {
+    ARENAPLAN_ASSIGN(finished.files, jobs::render_files(outcome, arguments.outputs));
+    if (arguments.graph_output) {
+      ARENAPLAN_ASSIGN(const CheckedPlan plan, outcome.graph_plan());
+      ARENAPLAN_ASSIGN(std::string graph, write_graph_json(plan.graph()));
+      finished.files.push_back({*arguments.graph_output, std::move(graph)});
+    }
+    for (const OutputFile& file : finished.files) finished.summary.written.push_back(file.path);
+  } else if (files > 0) {
     notes.emplace_back("no file was written");
   }
   return finished;
 }
-
-}  // namespace
 
 Result<jobs::Input> open_with_flags(const Arguments& arguments) {
   jobs::ModelFlags flags = arguments.model;
@@ -82,13 +87,28 @@ Result<jobs::Input> open_with_flags(const Arguments& arguments) {
   return with_flags(jobs::open_input(arguments.input), flags);
 }
 
+}  // namespace
+
+Result<Inputs> open_inputs(const Arguments& arguments) {
+  Inputs inputs;
+  ARENAPLAN_ASSIGN(inputs.input, open_with_flags(arguments));
+  if (arguments.plan) {
+    ARENAPLAN_ASSIGN(inputs.plan, jobs::open_input(*arguments.plan));
+  }
+  ARENAPLAN_TRY(import_if_onnx(inputs.input));
+  return inputs;
+}
+
 Result<Exit> run_plan(const Arguments& arguments) {
   ARENAPLAN_ASSIGN(const PlanOptions options, plan_options(arguments));
   ARENAPLAN_ASSIGN(jobs::Input input, open_with_flags(arguments));
   ARENAPLAN_TRY(jobs::validate_outputs(input, arguments.outputs));
+  if (arguments.graph_output) {
+    ARENAPLAN_TRY(jobs::validate_graph_output(input, *arguments.graph_output));
+  }
+  ARENAPLAN_TRY(import_if_onnx(input));
   catch_interrupts();
-  ARENAPLAN_ASSIGN(const Finished finished,
-                   plan_and_render(std::move(input), options, arguments.outputs));
+  ARENAPLAN_ASSIGN(const Finished finished, plan_and_render(std::move(input), options, arguments));
   {
     const DeferredExit until_no_temporary_file_is_left;
     ARENAPLAN_TRY(write_files(finished.files));
@@ -97,12 +117,8 @@ Result<Exit> run_plan(const Arguments& arguments) {
 }
 
 Result<Exit> run_check(const Arguments& arguments) {
-  ARENAPLAN_ASSIGN(const jobs::Input input, open_with_flags(arguments));
-  std::optional<jobs::Input> plan;
-  if (arguments.plan) {
-    ARENAPLAN_ASSIGN(plan, jobs::open_input(*arguments.plan));
-  }
-  ARENAPLAN_ASSIGN(const jobs::Outcome outcome, jobs::check_input(input, plan));
+  ARENAPLAN_ASSIGN(const Inputs inputs, open_inputs(arguments));
+  ARENAPLAN_ASSIGN(const jobs::Outcome outcome, jobs::check_input(inputs.input, inputs.plan));
   return print(outcome.summary, arguments);
 }
 

@@ -94,12 +94,8 @@ std::string to_text(const jobs::Candidate& candidate, const Rehearsal& rehearsal
 
 Result<Exit> run_rehearse(const Arguments& arguments) {
   ARENAPLAN_ASSIGN(const DeviceRegistry devices, mapped_devices(arguments.maps));
-  ARENAPLAN_ASSIGN(const jobs::Input input, open_with_flags(arguments));
-  std::optional<jobs::Input> plan;
-  if (arguments.plan) {
-    ARENAPLAN_ASSIGN(plan, jobs::open_input(*arguments.plan));
-  }
-  const Result<jobs::Candidate> candidate = jobs::read_candidate(input, plan);
+  ARENAPLAN_ASSIGN(const Inputs inputs, open_inputs(arguments));
+  const Result<jobs::Candidate> candidate = jobs::read_candidate(inputs.input, inputs.plan);
   const Result<Rehearsal> rehearsal =
       candidate ? rehearse(candidate->graph, candidate->plan, devices) : candidate.error();
   if (!rehearsal && rehearsal.error().code == ErrorCode::unsafe) {

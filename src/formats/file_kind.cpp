@@ -32,19 +32,23 @@ std::optional<std::uint64_t> take_varint(std::string_view& rest) {
   return std::nullopt;
 }
 
-/// Protobuf has no signature. A ModelProto opens with its IR version, and has whole fields from
-/// there to its graph; what follows may be cut short and is still for the ONNX reader to refuse.
+/// Protobuf has no signature. A ModelProto has whole fields, in any order, up to its IR version and
+/// its graph; what follows may be cut short and is still for the ONNX reader to refuse.
 bool is_onnx(std::string_view rest) {
   constexpr std::uint64_t varint = 0;
   constexpr std::uint64_t delimited = 2;
   constexpr std::uint64_t ir_version = 1 << 3 | varint;
   constexpr std::uint64_t graph = 7 << 3 | delimited;
-  if (take_varint(rest) != ir_version || take_varint(rest).value_or(0x80) >= 0x80) return false;
+  bool has_version = false;
+  bool has_graph = false;
   while (const auto tag = take_varint(rest)) {
-    if (*tag == graph) return true;
+    has_graph |= *tag == graph;
+    if (has_graph && has_version) return true;
     const std::uint64_t wire_type = *tag & 7;
     const auto value = take_varint(rest);
     if (!value || *tag >> 3 == 0 || (wire_type != varint && wire_type != delimited)) return false;
+    has_version |= *tag == ir_version && *value < 0x80;
+    if (has_graph && has_version) return true;
     if (wire_type == varint) continue;
     if (*value > rest.size()) return false;
     rest.remove_prefix(*value);

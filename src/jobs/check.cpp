@@ -16,7 +16,9 @@ Result<Outcome> check_graph_file(const Input& input, const std::optional<Input>&
     return invalid("{}: a graph holds no plan; name the plan's file after it",
                    printable(input.path));
   }
-  return check_graph(input.path, std::move(graph), *plan_file);
+  ARENAPLAN_ASSIGN(Outcome outcome, check_graph(input.path, std::move(graph), *plan_file));
+  outcome.summary.notes = input.notes;
+  return outcome;
 }
 
 Result<Outcome> check_buffers(const Input& input, const std::optional<Input>& plan_file) {

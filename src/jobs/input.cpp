@@ -1,5 +1,8 @@
 #include "jobs/input.h"
 
+#include <filesystem>
+#include <fstream>
+
 #include "core/try.h"
 
 namespace arenaplan::jobs {
@@ -16,7 +19,22 @@ const char* any_set(const ModelFlags& flags) {
   return flags.embed_model ? "embedding the model" : nullptr;
 }
 
+/// Enough of a file to tell that it is an ONNX model, which may be gigabytes.
+std::string start_of(const std::string& path) {
+  std::string start(std::size_t{1} << 16, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(start.data(), static_cast<std::streamsize>(start.size()));
+  start.resize(static_cast<std::size_t>(file.gcount()));
+  return start;
+}
+
 }  // namespace
+
+void Input::take(Imported imported) {
+  kind = FileKind::graph;
+  content = std::move(imported.graph);
+  notes = std::move(imported.notes);
+}
 
 Result<Input> with_flags(Result<Input> input, const ModelFlags& flags) {
   if (flags.max_extra_macs && !flags.rewrite) {
@@ -30,22 +48,40 @@ Result<Input> with_flags(Result<Input> input, const ModelFlags& flags) {
     return invalid("{}: this is {}, and only a .tflite model has use for {}",
                    printable(input->path), describe(input->kind), flag);
   }
+  if (input->kind != FileKind::onnx && !(flags.dims.empty() && flags.assignments.empty())) {
+    return invalid("{}: this is {}, and only an ONNX model has use for {}", printable(input->path),
+                   describe(input->kind),
+                   flags.dims.empty() ? "assigning nodes" : "the values of dimensions");
+  }
   input->flags = flags;
   return input;
 }
 
 Result<Input> open_input(const std::string& path) {
   const auto opened = std::chrono::steady_clock::now();
+  std::error_code reading_will_say;
+  const bool is_regular = std::filesystem::is_regular_file(path, reading_will_say);
+  if (is_regular && kind_of(start_of(path)) == FileKind::onnx) {
+    return Input{path, {}, FileKind::onnx, opened};
+  }
   ARENAPLAN_ASSIGN(std::string content, read_file(path));
   const FileKind kind = kind_of(content);
+  if (kind == FileKind::onnx && !is_regular) {
+    return invalid("{}: an ONNX model is not read from a pipe; name its file", printable(path));
+  }
   return Input{path, std::move(content), kind, opened};
 }
 
 Error unusable(const Input& input) {
-  const bool is_model = input.kind == FileKind::onnx;
-  return make_error(
-      is_model ? ErrorCode::unsupported : ErrorCode::invalid_argument,
-      "{}: this is {}; the input must be a graph (JSON), a buffer table (CSV), a "
+  if (input.kind == FileKind::onnx) {
+    return make_error(
+        ErrorCode::unsupported,
+        "{}: this is an ONNX model, which only the command and the Python package "
+        "read; use the graph that `arenaplan plan MODEL --save-graph graph.json` writes",
+        printable(input.path));
+  }
+  return invalid(
+      "{}: this is {}; the input must be a graph (JSON), a buffer table (CSV), an ONNX model, a "
       "TensorFlow Lite model (\"TFL3\" at byte 4) or an ExecuTorch program (\"ET12\")",
       printable(input.path), describe(input.kind));
 }

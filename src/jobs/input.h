@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "arenaplan/core/result.h"
 #include "arenaplan/engines/tflite_micro/target.h"
@@ -11,7 +12,7 @@
 
 namespace arenaplan::jobs {
 
-/// What the user said that only a .tflite model has use for.
+/// What the user said that only one kind of model has use for.
 struct ModelFlags {
   std::optional<tflite_micro::Kernels> kernels;
   std::optional<int> target_bits;
@@ -20,16 +21,30 @@ struct ModelFlags {
   std::optional<double> max_extra_macs;  ///< In percent.
   bool embed_model = false;              ///< A C header holds the model too.
   bool wants_hint = false;  ///< Of what other flags would save. Other inputs ignore it.
+
+  /// For an ONNX model, as typed. Its importer reads them.
+  std::vector<std::string> dims;
+  std::vector<std::string> assignments;
+};
+
+/// What the importer, which is Python, makes of an ONNX model.
+struct Imported {
+  std::string graph;  ///< The text of a graph file.
+  std::vector<std::string> notes;
 };
 
 /// A file that a user named.
 struct Input {
   std::string path;
-  std::string content;
+  std::string content;  ///< Not needed of an ONNX model, whose importer takes the path.
   FileKind kind = FileKind::empty;
   /// When reading began, from which a time limit counts.
   std::chrono::steady_clock::time_point opened = std::chrono::steady_clock::now();
-  ModelFlags flags;  ///< Set by with_flags().
+  ModelFlags flags;                ///< Set by with_flags().
+  std::vector<std::string> notes;  ///< For the summary of an imported model.
+
+  /// Turns an ONNX model into the graph that was imported from it.
+  void take(Imported imported);
 
   /// The same result, with the file's name in front of its error.
   template <class T>

@@ -119,6 +119,7 @@ Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t 
   ARENAPLAN_ASSIGN(Graph graph, input.blame(read_graph_json(std::exchange(input.content, {}))));
   ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_graph(input.path, std::move(graph),
                                                            overhead.deducted_from(options))));
+  outcome.summary.notes = input.notes;
   outcome.source = std::move(input);
   return outcome;
 }

@@ -22,10 +22,21 @@ std::string_view own_suffix(FileKind kind) {
   return kind == FileKind::tflite ? ".tflite" : "";
 }
 
-Result<Form> form_of(const std::string& path, const Input& input) {
+std::string suffix_of(const std::string& path) {
   std::string suffix = std::filesystem::path(path).extension().string();
   std::transform(suffix.begin(), suffix.end(), suffix.begin(),
                  [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return suffix;
+}
+
+Result<void> spare_input(const std::string& path, const Input& input) {
+  std::error_code either_is_missing;
+  if (!std::filesystem::equivalent(path, input.path, either_is_missing)) return {};
+  return invalid("{}: this is the input, which would be lost; name another file", printable(path));
+}
+
+Result<Form> form_of(const std::string& path, const Input& input) {
+  const std::string suffix = suffix_of(path);
   const std::string_view own = own_suffix(input.kind);
   if (!own.empty() && suffix == own) return Form::source;
   if (input.kind == FileKind::pte) {
@@ -39,11 +50,7 @@ Result<Form> form_of(const std::string& path, const Input& input) {
                    printable(path), own.empty() ? " or" : ",",
                    own.empty() ? "" : text(" or {} (the input with the plan in it)", own));
   }
-  std::error_code either_is_missing;
-  if (std::filesystem::equivalent(path, input.path, either_is_missing)) {
-    return invalid("{}: this is the input, which would be lost; name another file",
-                   printable(path));
-  }
+  ARENAPLAN_TRY(spare_input(path, input));
   return suffix == ".json" ? Form::plan : Form::header;
 }
 
@@ -77,7 +84,8 @@ Result<std::string> render(const Outcome& outcome, const std::string& path) {
 }  // namespace
 
 Result<void> validate_outputs(const Input& input, std::span<const std::string> paths) {
-  if (input.kind != FileKind::graph && own_suffix(input.kind).empty()) return unusable(input);
+  const bool is_graph = input.kind == FileKind::graph || input.kind == FileKind::onnx;
+  if (!is_graph && own_suffix(input.kind).empty()) return unusable(input);
   bool has_header = false;
   bool has_model = false;
   for (const std::string& path : paths) {
@@ -95,6 +103,17 @@ Result<void> validate_outputs(const Input& input, std::span<const std::string> p
         printable(paths[0]));
   }
   return {};
+}
+
+Result<void> validate_graph_output(const Input& input, const std::string& path) {
+  if (input.kind != FileKind::onnx) {
+    return invalid("{}: this is {}, and only an ONNX model has use for --save-graph",
+                   printable(input.path), describe(input.kind));
+  }
+  if (suffix_of(path) != ".json") {
+    return invalid("--save-graph {}: the name must end in .json", printable(path));
+  }
+  return spare_input(path, input);
 }
 
 Result<std::vector<OutputFile>> render_files(const Outcome& outcome,

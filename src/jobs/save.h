@@ -11,6 +11,9 @@ namespace arenaplan::jobs {
 /// Refuses paths that save() would refuse for their names, so that no search is wasted on them.
 Result<void> validate_outputs(const Input& input, std::span<const std::string> paths);
 
+/// The same for where the graph of an ONNX model is to be saved, before it is imported.
+Result<void> validate_graph_output(const Input& input, const std::string& path);
+
 /// What save() would write.
 Result<std::vector<OutputFile>> render_files(const Outcome& outcome,
                                              std::span<const std::string> paths);

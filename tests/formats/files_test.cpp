@@ -131,6 +131,8 @@ TEST(FileKind, IsToldByContent) {
       {"\x1c\0\0\0ET12"s, FileKind::pte},
       {"\x1c\0\0\0ETxx"s, FileKind::binary},
       {"\x08\x08\x12\x02me\x3a\x7f", FileKind::onnx},
+      {"\x42\x02\x10\x11\x3a\x02me\x08\x08", FileKind::onnx},
+      {"\x42\x02\x10\x11\x3a\x02me", FileKind::binary},
       {"\x08\x08\x12\x7fme", FileKind::binary},
       {"PK\x03\x04", FileKind::binary},
   };

@@ -1,0 +1,88 @@
+"""An ONNX file to the text of a graph file, for the command and the package alike."""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from .assignment import assign, parse_rule
+from .lowering import lower
+from .sized import ModelError, SizedModel
+
+__all__ = ["AS_ARGUMENTS", "AS_FLAGS", "ModelError", "import_model"]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How the user types things, so that an error can show it."""
+
+    dim: str
+    assign: str
+    dims: Callable[[Sequence[str]], str]
+
+
+AS_FLAGS = Spelling(
+    "--dim", "--assign", lambda names: " ".join(f"--dim {shlex.quote(f'{n}=N')}" for n in names)
+)
+AS_ARGUMENTS = Spelling(
+    "dims", "assign", lambda names: "dims={" + ", ".join(f"{n!r}: N" for n in names) + "}"
+)
+
+
+def import_model(
+    path: str, dims: Sequence[str], rules: Sequence[str], spelling: Spelling
+) -> tuple[str, list[str]]:
+    """Gives the graph and its notes. `dims` and `rules` are as the command takes them."""
+    parsed = [parse_rule(rule, spelling.assign) for rule in rules]
+    model = _size(path, _parse_dims(dims, spelling.dim), spelling)
+    method = lower(model, assign(model, parsed, spelling.assign))
+    return json.dumps({"arenaplan_graph": 1, "methods": [method]}), _notes(model)
+
+
+def _parse_dims(given: Sequence[str], flag: str) -> dict[str, int]:
+    dims: dict[str, int] = {}
+    for text in given:
+        name, _, value = text.rpartition("=")
+        if not name or not re.fullmatch("[0-9]{1,18}", value):
+            raise ModelError(f"{flag} {text!r}: give a name and a whole number, as in batch=1")
+        if dims.setdefault(name, int(value)) != int(value):
+            raise ModelError(f"{flag}: {name!r} is given as both {dims[name]} and {value}")
+    return dims
+
+
+def _size(path: str, dims: dict[str, int], spelling: Spelling) -> SizedModel:
+    try:
+        from .sizing import size_model
+    except Exception as error:  # An onnx that is old, or at odds with protobuf, raises anything.
+        python = shlex.quote(sys.executable)
+        raise ModelError(
+            f"{python} cannot import onnx ({error})\n  type: {python} -m pip install -U onnx",
+            "unavailable",
+        ) from error
+    try:
+        return size_model(path, dims)
+    except ModelError as error:
+        if not error.dims:
+            raise
+        advice = f"add, with a number for each N: {spelling.dims(error.dims)}"
+        raise ModelError(f"{error}\n  {advice}", error.code, error.dims) from None
+    except MemoryError:
+        raise ModelError(f"{path}: out of memory", "out_of_memory") from None
+    except Exception as error:
+        raise ModelError(f"{path}: cannot be imported: {error!r}", "unsupported") from error
+
+
+def _notes(model: SizedModel) -> list[str]:
+    notes = list(model.notes)
+    bounded = [name for name, tensor in model.tensors.items() if not tensor.exact]
+    if len(bounded) == 1:
+        notes.append(f"the size of {bounded[0]!r} is an upper bound")
+    elif bounded:
+        notes.append(f"{len(bounded):,} sizes are upper bounds, starting with {bounded[0]!r}")
+    notes.append(
+        "ONNX Runtime fuses operators and adds scratch, so its memory differs; "
+        "arenaplan.onnxruntime plans that"
+    )
+    return notes
