@@ -1,6 +1,7 @@
 // What arenaplan.onnxruntime.InferenceSession needs of C++. It keeps the GIL while it calls a
 // Replay, so that os.fork() never finds one of its locks held. Allocation itself needs no GIL.
 
+#include <malloc.h>
 #include <nanobind/stl/string.h>
 #include <unistd.h>
 
@@ -104,6 +105,15 @@ void set_config_entry(nb::handle add, nb::handle key, nb::handle value) {
   add(key, value);
 }
 
+/// Loading leaves copies of the weights idle in the pool and in malloc's heap. A stock session
+/// would fill that heap with its arena, whereas ours never goes back there.
+void trim_after_loading(const Allocator& self) {
+  self.replay().trim();
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
+
 void bind_statistics(nb::module_& module) {
   using S = ReplayStatistics;
   nb::class_<S>(module, "ReplayStatistics", "A session's counts at one moment.")
@@ -136,6 +146,7 @@ void bind_onnxruntime(nb::module_& module) {
       .def("run", run, "output_names"_a.none(), "function"_a, "arguments"_a)
       .def("statistics", [](const Allocator& self) { return self.replay().statistics(); })
       .def("trim", [](const Allocator& self) { self.replay().trim(); })
+      .def("trim_after_loading", trim_after_loading)
       .def("save", save, "path"_a.none())
       .def("load", load, "path"_a.none());
 }

@@ -71,7 +71,7 @@ class InferenceSession(_Stock):  # type: ignore[misc, valid-type]
             settings.apply(self._sess_options)  # By now a copy, for get_session_options().
         else:
             super()._create_inference_session(providers, *args, **kwargs)
-        self._allocator.trim()  # Weights that were packed anew have left their first copies idle.
+        self._allocator.trim_after_loading()
 
     def _notice(self) -> str | None:
         if is_too_old():
