@@ -69,7 +69,10 @@ class InferenceSession(_Stock):  # type: ignore[misc, valid-type]
             with attached(self._allocator, self._sess_options) as settings:
                 super()._create_inference_session(providers, *args, **kwargs)
             settings.apply(self._sess_options)  # By now a copy, for get_session_options().
-        else:
+            # It may have chosen a plug-in, which it does not list as available.
+            self._is_planned = set(self.get_providers()) <= _ON_THE_HOST
+        if not self._is_planned:
+            self._sess_options = given
             super()._create_inference_session(providers, *args, **kwargs)
         self._allocator.trim_after_loading()
 

@@ -86,7 +86,9 @@ def test_another_provider_gets_one_notice():
     assert_is_planned(session)
 
 
-def test_beside_a_device_nothing_is_planned_until_the_device_is_dropped(monkeypatch):
+@pytest.mark.parametrize("listed", [[AZURE, CPU], [CPU]], ids=["built in", "plug-in"])
+def test_beside_a_device_nothing_is_planned_until_the_device_is_dropped(monkeypatch, listed):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
     monkeypatch.setattr("arenaplan.onnxruntime._session._ON_THE_HOST", {CPU})
     with pytest.warns(UserWarning, match=f"only CPU memory is planned, and none beside {AZURE}"):
         session = InferenceSession(residual(), options(), [AZURE, CPU])
