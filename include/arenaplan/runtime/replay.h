@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "arenaplan/core/result.h"
@@ -14,6 +15,10 @@
 #include "arenaplan/model/replay_plan.h"
 
 namespace arenaplan {
+
+namespace replaying {
+class Lane;
+}
 
 struct ReplayOptions {
   /// Gives an offset for each buffer, which is used only once check() has proved it. It is called
@@ -37,10 +42,10 @@ struct ReplayStatistics {
   Bytes pool_bytes = 0;   ///< Likewise, live blocks such as weights included.
 };
 
-/// Any thread may call it. Copies share everything, and blocks and runs may outlive them all.
+/// Any thread may call it. Copies share everything, and blocks and runs may outlive them all. One
+/// that has been moved from may only be assigned to or destroyed.
 class Replay {
   class State;
-  class Lane;
 
  public:
   /// While it lives, what its own thread allocates from `replay` is one run. It must end on the
@@ -60,7 +65,7 @@ class Replay {
    private:
     friend class Replay;
     std::shared_ptr<State> state_;
-    Lane* lane_;
+    replaying::Lane* lane_;
     Run* outer_;
     bool failed_ = false;
   };
@@ -68,8 +73,9 @@ class Replay {
   /// Takes no memory for blocks yet.
   static Result<Replay> create(ReplayOptions options);
 
-  /// Aligned to replay_alignment; zero bytes have an address of their own. Null if there is no
-  /// memory. On a thread that is not in a run, the pool serves it.
+  /// Aligned to replay_alignment, and that many bytes past its end can be read without a fault. Zero
+  /// bytes have an address of their own. Null if there is no memory. On a thread that is not in a
+  /// run, the pool serves it.
   void* allocate(std::size_t bytes) const noexcept;
   /// Takes null, or once what any Replay's allocate() gave: on any thread, at any time.
   static void free(void* block) noexcept;

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "arenaplan/memory/pool.h"
+#include "arenaplan/model/replay_plan.h"
+
+namespace arenaplan::replaying {
+
+class Lane;
+
+/// What lies in front of the bytes that an engine is given, so that a free needs no search.
+struct alignas(replay_alignment) Block {
+  enum class Source : std::uint8_t {
+    slot,    ///< Of the lane's arena.
+    pool,    ///< As planned, or outside any run.
+    missed,  ///< The pool, for want of a slot.
+  };
+
+  Lane* lane = nullptr;
+  std::uint64_t run = 0;  ///< The lane's number for the run that recorded it, or 0.
+  Bytes bytes = 0;        ///< With this header.
+  std::uint16_t request = 0;
+  Source source = Source::pool;
+
+  // These belong to the BlockPool.
+  std::uint32_t born = 0;
+  Bytes mapped = 0;  ///< The length of its own mapping, if it has one.
+  PoolBlock::Id id;  ///< Otherwise.
+
+  std::byte* start() { return reinterpret_cast<std::byte*>(this); }
+  void* content() { return this + 1; }
+  static Block* of(void* content) { return static_cast<Block*>(content) - 1; }
+};
+
+static_assert(sizeof(Block) == replay_alignment);
+static_assert(max_replay_requests - 1 <= UINT16_MAX);
+
+/// Of the block for a request of `size`.
+constexpr Bytes block_bytes(Bytes size) {
+  return replay_alignment + align_up(size, replay_alignment);
+}
+
+}  // namespace arenaplan::replaying

@@ -1,0 +1,170 @@
+#include "arenaplan/runtime/replay.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "core/text.h"
+#include "core/try.h"
+#include "runtime/replay/completes.h"
+#include "runtime/replay/lane.h"
+
+namespace arenaplan {
+namespace {
+
+using replaying::Block;
+using replaying::BlockPool;
+using replaying::Lane;
+
+constexpr std::size_t max_option = 1024;
+
+/// This thread's runs, of any Replay, as a list from the newest.
+thread_local Replay::Run* newest_run = nullptr;
+
+Result<void> check_option(std::string_view name, std::size_t value) {
+  if (value >= 1 && value <= max_option) return {};
+  return invalid("a replay's {} is from 1 to {}, not {}", name, max_option, value);
+}
+
+}  // namespace
+
+/// Lends lanes to runs, and keeps the counts.
+class Replay::State {
+ public:
+  State(ReplayOptions options, std::shared_ptr<BlockPool> pool)
+      : max_lanes_(options.max_arenas),
+        pool_(std::move(pool)),
+        outside_(Lane::create(pool_)),
+        library_(std::move(options)) {
+    idle_.reserve(max_lanes_);
+    busy_.reserve(max_lanes_);
+  }
+
+  ~State() { pool_->close(); }
+
+  /// Null if there is none to be had.
+  Lane* begin(std::uint64_t key) {
+    has_run_.store(true, std::memory_order_relaxed);
+    Lane* const lane = take_lane();
+    if (lane != nullptr) lane->begin(key, library_);
+    return lane;
+  }
+
+  void end(Lane* lane, bool failed) {
+    const Lane::Outcome outcome = lane != nullptr ? lane->end(failed, library_) : Lane::Outcome();
+    const std::lock_guard lock(mutex_);
+    ++counts_.runs;
+    counts_.hits += outcome.hits;
+    counts_.misses += outcome.misses;
+    if (lane == nullptr) return;
+    const auto busy = std::ranges::find(busy_, lane, [](Busy& held) { return held.lane.get(); });
+    if (outcome.is_reusable && !busy->is_trimmed) idle_.push_back(std::move(busy->lane));
+    busy_.erase(busy);
+  }
+
+  Block* allocate_without_lane(Bytes size, bool in_run) {
+    if (in_run) {
+      const std::lock_guard lock(mutex_);
+      ++counts_.misses;
+    }
+    // Before the first run come weights, and buffers that are needed only to load them.
+    return outside_->allocate_unrecorded(size, !has_run_.load(std::memory_order_relaxed));
+  }
+
+  void trim() {
+    pool_->release();
+    const std::lock_guard lock(mutex_);
+    idle_.clear();
+    for (Busy& busy : busy_) busy.is_trimmed = true;
+  }
+
+  ReplayStatistics statistics() const {
+    const std::lock_guard lock(mutex_);
+    ReplayStatistics statistics = counts_;
+    library_.report(statistics);
+    statistics.arena_bytes = pool_->arena_bytes;
+    statistics.pool_bytes = pool_->held_bytes();
+    return statistics;
+  }
+
+  replaying::ScriptLibrary& library() { return library_; }
+
+ private:
+  struct Busy {
+    Lane::Owner lane;
+    bool is_trimmed = false;
+  };
+
+  Lane* take_lane() {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty() && busy_.size() < max_lanes_) {
+      replaying::completes([&] { idle_.push_back(Lane::create(pool_)); });
+    }
+    if (idle_.empty()) return nullptr;
+    busy_.push_back({std::move(idle_.back())});
+    idle_.pop_back();
+    return busy_.back().lane.get();
+  }
+
+  const std::size_t max_lanes_;
+  const std::shared_ptr<BlockPool> pool_;
+  const Lane::Owner outside_;  ///< For what no run records.
+  replaying::ScriptLibrary library_;
+  std::atomic<bool> has_run_ = false;
+  mutable std::mutex mutex_;
+  // Both have their full capacity from the start.
+  std::vector<Lane::Owner> idle_;
+  std::vector<Busy> busy_;
+  ReplayStatistics counts_;
+};
+
+Replay::Run::Run(const Replay& replay, std::uint64_t key) noexcept
+    : state_(replay.state_), lane_(state_->begin(key)), outer_(newest_run) {
+  newest_run = this;
+}
+
+Replay::Run::~Run() {
+  Run** link = &newest_run;
+  while (*link != this) link = &(*link)->outer_;
+  *link = outer_;
+  state_->end(lane_, failed_);
+}
+
+Result<Replay> Replay::create(ReplayOptions options) {
+  return catching_bad_alloc([&]() -> Result<Replay> {
+    ARENAPLAN_TRY(check_option("max_plans", options.max_plans));
+    ARENAPLAN_TRY(check_option("max_arenas", options.max_arenas));
+    ARENAPLAN_ASSIGN(auto pool, BlockPool::create());
+    return Replay(std::make_shared<State>(std::move(options), std::move(pool)));
+  });
+}
+
+void* Replay::allocate(std::size_t bytes) const noexcept {
+  if (std::uint64_t{bytes} > std::uint64_t{max_replay_bytes}) return nullptr;
+  const auto size = static_cast<Bytes>(bytes);
+  const Run* run = newest_run;
+  while (run != nullptr && run->state_ != state_) run = run->outer_;
+  Block* const block = run != nullptr && run->lane_ != nullptr
+                           ? run->lane_->allocate(size)
+                           : state_->allocate_without_lane(size, run != nullptr);
+  return block != nullptr ? block->content() : nullptr;
+}
+
+void Replay::free(void* block) noexcept {
+  if (block != nullptr) Lane::free(Block::of(block));
+}
+
+void Replay::trim() const noexcept { state_->trim(); }
+
+ReplayStatistics Replay::statistics() const noexcept { return state_->statistics(); }
+
+Result<std::vector<ReplayPlan>> Replay::plans() const {
+  return catching_bad_alloc(
+      [&]() -> Result<std::vector<ReplayPlan>> { return state_->library().plans(); });
+}
+
+Result<void> Replay::load(const std::vector<ReplayPlan>& plans) const {
+  return catching_bad_alloc([&] { return state_->library().load(plans); });
+}
+
+}  // namespace arenaplan
