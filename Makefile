@@ -8,7 +8,7 @@ IN_PARALLEL = -n $(JOBS) --dist loadfile
 VMA = build/conda/include/vma
 INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
-.PHONY: all command python demo test test-all sanitize cross guest frameworks installs lint format bench bench-pool bench-shared clean
+.PHONY: all command python demo test test-all sanitize cross guest frameworks installs lint format bench bench-onnx bench-pool bench-shared clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -60,10 +60,13 @@ lint: packages-lint built-release requirements-test requirements-bench requireme
 format: packages-lint built-release requirements-test requirements-bench requirements-lint
 	tools/lint.sh --fix
 
-bench: bench-pool bench-shared packages-bench command requirements-bench requirements-test
+bench: bench-onnx bench-pool bench-shared packages-bench command requirements-bench requirements-test
 	.venv/bin/python bench/solver.py
 	.venv/bin/python bench/graphs.py
 	.venv/bin/python bench/tflite.py
+
+bench-onnx: python requirements-test requirements-frameworks
+	.venv/bin/python bench/onnx_sessions.py
 
 bench-pool: packages-bench build/release/build.ninja $(VMA)/vk_mem_alloc.h
 	cmake -B build/release -DARENAPLAN_VMA_INCLUDE=$(abspath $(VMA))
