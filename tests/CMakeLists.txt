@@ -34,6 +34,7 @@ add_subdirectory(share/backends)
 arenaplan_tests(process_heap FOLDER share/process_heap USES share)
 arenaplan_tests(handover FOLDER share/handover USES share LIBRARIES allocation_faults)
 arenaplan_tests(runtime USES runtime planner LIBRARIES allocation_faults)
+arenaplan_tests(replay FOLDER runtime/replay USES runtime planner LIBRARIES allocation_faults)
 arenaplan_tests(rehearsal FOLDER runtime/rehearsal USES runtime planner LIBRARIES allocation_faults)
 target_sources(rehearsal_tests PRIVATE
   properties/oracle.cpp properties/oracle_rules.cpp properties/random_graph.cpp properties/random_plan.cpp)
