@@ -20,7 +20,8 @@ Result<std::uint64_t> read_key(JsonValue json) {
   const char* const end = digits.data() + digits.size();
   const auto [stop, failure] = std::from_chars(digits.data(), end, key, 16);
   if (failure == std::errc() && stop == end) return key;
-  return json.error(text("expected up to 16 hexadecimal digits, but found {}", quoted_name(digits)));
+  return json.error(
+      text("expected up to 16 hexadecimal digits, but found {}", quoted_name(digits)));
 }
 
 Result<ReplayRequest> read_request(JsonValue json) {

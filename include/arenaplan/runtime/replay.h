@@ -34,7 +34,7 @@ struct ReplayOptions {
 /// Requests are counted when their run ends.
 struct ReplayStatistics {
   std::uint64_t runs = 0;
-  std::uint64_t hits = 0;    ///< Requests served as planned: from the arena, or an output's pool.
+  std::uint64_t hits = 0;    ///< Requests served as planned, which for an output is by the pool.
   std::uint64_t misses = 0;  ///< The other requests of runs, those of recording runs among them.
   std::uint64_t plans_made = 0;
   std::size_t plans = 0;  ///< Held now.
@@ -73,9 +73,9 @@ class Replay {
   /// Takes no memory for blocks yet.
   static Result<Replay> create(ReplayOptions options);
 
-  /// Aligned to replay_alignment, and that many bytes past its end can be read without a fault. Zero
-  /// bytes have an address of their own. Null if there is no memory. On a thread that is not in a
-  /// run, the pool serves it.
+  /// Aligned to replay_alignment, and that many bytes past its end can be read without a fault.
+  /// Zero bytes have an address of their own. Null if there is no memory. On a thread that is not
+  /// in a run, the pool serves it.
   void* allocate(std::size_t bytes) const noexcept;
   /// Takes null, or once what any Replay's allocate() gave: on any thread, at any time.
   static void free(void* block) noexcept;

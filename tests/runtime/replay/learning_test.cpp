@@ -108,8 +108,9 @@ TEST(Replay, AnEngineWhoseEveryRunDiffersIsSeldomPlanned) {
 
 TEST(Replay, TheStartOfARunThatIsTooLongIsPlanned) {
   // Each block is freed before the next, so all can lie at 0.
-  const Replay replay = make_replay(
-      {.planner = [](const Problem& problem) { return std::vector<Bytes>(problem.buffers.size()); }});
+  const Replay replay = make_replay({.planner = [](const Problem& problem) {
+    return std::vector<Bytes>(problem.buffers.size());
+  }});
   const auto infer = [&] {
     const Replay::Run run(replay);
     for (std::size_t i = 0; i < max_replay_requests + 5; ++i) Replay::free(replay.allocate(8));
@@ -156,6 +157,15 @@ TEST(Replay, LoadedPlansServeTheFirstRunWithoutAPlanner) {
   EXPECT_EQ(chain_misses(second, layers, 7), 0U);
   must(second.load({}));
   EXPECT_EQ(chain_misses(second, layers, 7), layers.size());
+}
+
+TEST(Replay, AForeignPlanCostsOneRunEvenIfItsArenaCannotBeHad) {
+  for (const ReplayRequest first : {ReplayRequest{1, 1, 0}, {100, 2, Bytes{1} << 38}}) {
+    const Replay replay = make_replay();
+    must(replay.load({{0, {first, {.size = 100}}}}));
+    run_chain(replay, {100, 100});
+    EXPECT_EQ(chain_misses(replay, {100, 100}), 0U);
+  }
 }
 
 TEST(Replay, APlanWhoseSlotsCollideIsRefusedAndChangesNothing) {
