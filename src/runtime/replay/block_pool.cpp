@@ -38,12 +38,7 @@ Block* BlockPool::allocate(Bytes bytes, Bytes most) {
   const Bytes length = mapping_bytes(std::max(bytes, most));
   const std::lock_guard lock(mutex_);
   if (Block* const block = reuse(bytes, 2 * length)) return block;
-
-  // The new mapping can do the work of a slightly shorter one, which it has probably outgrown.
-  const auto longer = std::ranges::lower_bound(idle_, mapping_bytes(bytes), {}, &Idle::bytes);
-  if (longer != idle_.begin() && 2 * longer[-1].bytes >= mapping_bytes(bytes)) {
-    unmap_idle(longer - idle_.begin() - 1);
-  }
+  make_up_for(mapping_bytes(bytes), mapping_bytes(bytes));
   Block* const block = map(bytes, length);
   return block != nullptr ? block : map(bytes, mapping_bytes(bytes));
 }
@@ -67,12 +62,32 @@ Block* BlockPool::allocate_small(Bytes bytes) {
 }
 
 Block* BlockPool::reuse(Bytes bytes, Bytes longest) {
-  const auto best = std::ranges::lower_bound(idle_, mapping_bytes(bytes), {}, &Idle::bytes);
+  const Bytes needed = mapping_bytes(bytes);
+  const auto best = std::ranges::lower_bound(idle_, needed, {}, &Idle::bytes);
   if (best == idle_.end() || best->bytes > longest) return nullptr;
   const Idle taken = *best;
   idle_.erase(best);
   idle_bytes_ -= taken.bytes;
-  return place(taken.start, bytes, taken.bytes);
+  make_up_for(needed - taken.touched, needed);
+  return place(taken.start, bytes, taken.bytes, std::max(taken.touched, needed));
+}
+
+/// A block that is about to touch `fresh` new bytes first gives back as many that are unused, so
+/// that what is resident follows the peak of what is live. Idle mappings that could hold it stay,
+/// or two requests that take turns would unmap each other's for ever.
+void BlockPool::make_up_for(Bytes fresh, Bytes needed) {
+  if (fresh <= 0) return;
+  std::size_t shorter = std::ranges::lower_bound(idle_, needed, {}, &Idle::bytes) - idle_.begin();
+  while (fresh > 0 && shorter-- > 0) {
+    fresh -= idle_[shorter].touched;
+    unmap_idle(shorter);
+  }
+  for (auto roomy = roomy_.begin(); fresh > 0 && roomy != roomy_.end(); ++roomy) {
+    const Bytes kept = std::max(mapping_bytes(roomy->block->bytes), roomy->touched - fresh);
+    drop_pages(roomy->block->start(), kept, roomy->touched);
+    fresh -= roomy->touched - kept;
+    roomy->touched = kept;
+  }
 }
 
 Block* BlockPool::map(Bytes bytes, Bytes length) {
@@ -81,19 +96,19 @@ Block* BlockPool::map(Bytes bytes, Bytes length) {
     unmap_all_idle();
     start = map_pages(length);
   }
-  return start == nullptr ? nullptr : place(start, bytes, length);
+  return start == nullptr ? nullptr : place(start, bytes, length, mapping_bytes(bytes));
 }
 
-Block* BlockPool::place(std::byte* start, Bytes bytes, Bytes length) {
+Block* BlockPool::place(std::byte* start, Bytes bytes, Bytes length, Bytes touched) {
   auto* const block = new (start) Block{.bytes = bytes, .born = runs_, .mapped = length};
   live_bytes_ += length;
   peak_bytes_ = std::max(peak_bytes_, live_bytes_);
   if (length > mapping_bytes(bytes)) {
     if (roomy_.size() == max_listed) {
-      cut_tail(roomy_.front());
+      cut_tail(roomy_.front().block);
       roomy_.erase(roomy_.begin());
     }
-    roomy_.push_back(block);
+    roomy_.push_back({block, touched});
   }
   return block;
 }
@@ -106,7 +121,12 @@ void BlockPool::free(Block* block) {
   }
   const std::lock_guard lock(mutex_);
   const Bytes length = block->mapped;
-  if (length > mapping_bytes(block->bytes)) std::erase(roomy_, block);
+  Bytes touched = length;
+  if (length > mapping_bytes(block->bytes)) {
+    const auto roomy = std::ranges::find(roomy_, block, &Roomy::block);
+    touched = roomy->touched;
+    roomy_.erase(roomy);
+  }
   live_bytes_ -= length;
   if (closed_ || is_old(block->born) || idle_.size() == max_listed) {
     unmap_pages(block->start(), length);
@@ -114,7 +134,7 @@ void BlockPool::free(Block* block) {
   }
   // In front of its equals, so that those which are not needed grow old.
   idle_.insert(std::ranges::lower_bound(idle_, length, {}, &Idle::bytes),
-               {block->start(), length, runs_});
+               {block->start(), length, touched, runs_});
   idle_bytes_ += length;
 }
 
@@ -125,7 +145,7 @@ void BlockPool::count_run() {
     if (is_old(idle_[index].since)) unmap_idle(index);
   }
   auto young = roomy_.begin();
-  for (; young != roomy_.end() && is_old((*young)->born); ++young) cut_tail(*young);
+  for (; young != roomy_.end() && is_old(young->block->born); ++young) cut_tail(young->block);
   roomy_.erase(roomy_.begin(), young);
   if (runs_ % runs_until_old == 0) {
     (void)small_.trim(2 * small_.statistics().live_bytes + spare_small_bytes);
@@ -136,7 +156,7 @@ void BlockPool::release() {
   (void)small_.trim();
   const std::lock_guard lock(mutex_);
   unmap_all_idle();
-  for (Block* const block : roomy_) cut_tail(block);
+  for (const Roomy& roomy : roomy_) cut_tail(roomy.block);
   roomy_.clear();
   peak_bytes_ = live_bytes_;
 }

@@ -43,13 +43,19 @@ class BlockPool {
   struct Idle {
     std::byte* start;
     Bytes bytes;
+    Bytes touched;  ///< No page from here on is resident.
     std::uint32_t since;
+  };
+  struct Roomy {
+    Block* block;
+    Bytes touched;
   };
 
   Block* allocate_small(Bytes bytes);
   Block* reuse(Bytes bytes, Bytes longest);
   Block* map(Bytes bytes, Bytes length);
-  Block* place(std::byte* start, Bytes bytes, Bytes length);
+  Block* place(std::byte* start, Bytes bytes, Bytes length, Bytes touched);
+  void make_up_for(Bytes fresh, Bytes needed);
   void unmap_idle(std::size_t index);
   void unmap_all_idle();
   void cut_tail(Block* block);
@@ -58,9 +64,9 @@ class BlockPool {
   Pool small_;
   mutable std::mutex mutex_;
   // Both have their full capacity from the start, so that nothing here can throw.
-  std::vector<Idle> idle_;     ///< The shortest first.
-  std::vector<Block*> roomy_;  ///< Live in a mapping that is too long, the oldest first.
-  Bytes live_bytes_ = 0;       ///< Of mappings, as are the next two.
+  std::vector<Idle> idle_;    ///< The shortest first.
+  std::vector<Roomy> roomy_;  ///< Live in a mapping that is too long, the oldest first.
+  Bytes live_bytes_ = 0;      ///< Of mappings, as are the next two.
   Bytes idle_bytes_ = 0;
   Bytes peak_bytes_ = 0;
   std::uint32_t runs_ = 0;  ///< It may wrap.

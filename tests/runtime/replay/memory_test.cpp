@@ -92,6 +92,33 @@ TEST(ReplayMemory, ASmallOutputThatIsKeptLetsGoOfALargeOnesPages) {
   EXPECT_LT(replay.statistics().pool_bytes, mib);
 }
 
+TEST(ReplayMemory, AnOutputThatTouchesNewPagesFirstGivesBackUnusedOnes) {
+  const Replay replay = make_replay();
+  Held output;
+  for (const Bytes size : {256 * kib, 512 * kib, 1024 * kib, 256 * kib, 512 * kib}) {
+    output = run_chain(replay, {size});
+  }
+  char* const past_its_end = static_cast<char*>(output->address()) + 1000 * kib;
+  EXPECT_TRUE(is_resident(past_its_end));
+  const Held next = run_chain(replay, {mib});
+  EXPECT_FALSE(is_resident(past_its_end));
+  EXPECT_LE(replay.statistics().pool_bytes, 2 * mib + 128 * kib);
+}
+
+TEST(ReplayMemory, ScratchOfSeveralSizesOutsideARunSettlesIntoItsMappings) {
+  const Replay replay = make_replay();
+  run_chain(replay, {});
+  const Bytes sizes[] = {100 * kib, 300 * kib, 900 * kib};
+  for (int round = 0; round < 3; ++round) {
+    for (const Bytes size : sizes) hold(replay, size);
+  }
+  const Bytes held = held_bytes(replay);
+  for (const Bytes size : sizes) {
+    hold(replay, size);
+    EXPECT_EQ(held_bytes(replay), held);
+  }
+}
+
 TEST(ReplayMemory, TrimGivesThePagesBackAndKeepsThePlans) {
   const Replay replay = make_replay();
   std::vector<void*> addresses;
