@@ -115,8 +115,10 @@ def print_drift(threads: int) -> list[str]:
         peaks = in_fresh_process(probes.memory, Workload("minilm", 1, lengths, threads), kind).peaks
         windows[kind] = [max(peaks[start : start + WINDOW]) for start in starts]
         row(kind, *(f"{peak:.1f}" for peak in windows[kind]))
-    first, *later = windows[OURS]
-    what = f"our peak in later runs / in the first {WINDOW}"
+    # Until the longest input has come, growth is the input's and not the allocator's.
+    longest = lengths.index(max(lengths))
+    first, *later = windows[OURS][longest // WINDOW :]
+    what = f"our later peak / that of the window with the longest input (run {longest + 1})"
     return [verdict(what, max(later) / first, 1 + MOST_DRIFT)]
 
 
