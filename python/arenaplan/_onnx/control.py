@@ -1,0 +1,176 @@
+"""If, Loop, Scan and SequenceMap: the shapes of their outputs, and the memory of their bodies."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import onnx
+from onnx import TensorProto
+
+from .facts import Call, Fact, array_of, cover, normal_axis, replaced
+from .quantity import Dim, between, high, low, maximum, up_to
+from .sequences import element_of, length_of
+from .sized import ModelError
+
+# How many nodes to infer while following a loop whose state changes shape, before asking the user.
+_PATIENCE = 20_000
+# Without a limit on the trips, a state that is still growing after so many is taken to go on.
+_OPEN_TRIPS = 4
+
+
+class Outcome(NamedTuple):
+    outputs: list[Fact]
+    body_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a rule may ask of the graph around its node.
+
+    Attributes:
+        run: Sizes a subgraph for these inputs.
+        bounded: Applies the user's bounds to the node's output of this index.
+    """
+
+    run: Callable[[onnx.GraphProto, Sequence[Fact]], Outcome]
+    bounded: Callable[[int, Fact], Fact]
+
+
+def _if(call: Call, scope: Scope) -> Outcome:
+    test = call.scalar(0)
+    possible = {"then_branch": test != 0, "else_branch": low(test) <= 0}
+    branches = [scope.run(call.required(name), []) for name, can in possible.items() if can]
+    outputs = [cover(facts) for facts in zip(*(b.outputs for b in branches), strict=True)]
+    return Outcome(outputs, max(branch.body_bytes for branch in branches))
+
+
+def _loop(call: Call, scope: Scope) -> Outcome:
+    body = call.required("body")
+    limit = maximum(call.scalar(0), 0) if call.has(0) else between(0)
+    counter, flag = Fact(TensorProto.INT64, ()), Fact(TensorProto.BOOL, ())
+    counter = replace(counter, value=array_of([up_to(limit - 1)], counter))
+    if call.has(1):  # The body runs only while the condition holds.
+        flag = Fact(TensorProto.BOOL, call.shape(1))
+        flag = replace(flag, value=array_of([True], flag))
+    stays_true = True
+
+    def trip(state: list[Fact]) -> Outcome:
+        nonlocal stays_true
+        (condition, *outputs), body_bytes = scope.run(body, [counter, flag, *state])
+        passed_on = condition is flag or (condition.known is not None and condition.known.all())
+        stays_true &= bool(passed_on)
+        return Outcome(outputs, body_bytes)
+
+    initial = [call.input(index) for index in range(2, len(call.inputs))]
+    state, last = _settle(initial, trip, high(limit), len(body.node), scope)
+    runs_out = stays_true and (not call.has(1) or call.scalar(1) == 1)
+    trips = limit if runs_out else up_to(limit)
+    stacked = [_stacked(fact, 0, trips) for fact in last.outputs[len(state) :]]
+    return Outcome(state + stacked, last.body_bytes)
+
+
+def _scan(call: Call, scope: Scope) -> Outcome:
+    if call.opsets[""] < 9:
+        raise ModelError("Scan is supported from opset 9", "unsupported")
+    body, count = call.required("body"), call.required("num_scan_inputs")
+    carried = len(call.inputs) - count
+    slices = []
+    trips: Dim = 0
+    for index, axis in enumerate(call.attribute("scan_input_axes", [0] * count), carried):
+        shape = call.shape(index)
+        axis = normal_axis(axis, len(shape))
+        trips = shape[axis]
+        slices.append(Fact(call.input(index).dtype, replaced(shape, axis)))
+    initial = [call.input(index) for index in range(carried)]
+    state, last = _settle(
+        initial, lambda state: scope.run(body, state + slices), high(trips), len(body.node), scope
+    )
+    rows = last.outputs[carried:]
+    axes = call.attribute("scan_output_axes", [0] * len(rows))
+    stacked = [_stacked(fact, axis, trips) for fact, axis in zip(rows, axes, strict=True)]
+    return Outcome(state + stacked, last.body_bytes)
+
+
+def _sequence_map(call: Call, scope: Scope) -> Outcome:
+    inputs = [fact if fact.length is None else element_of(fact) for fact in call.given]
+    outputs, body_bytes = scope.run(call.required("body"), inputs)
+    length = length_of(call)
+    return Outcome([replace(element_of(fact), length=length) for fact in outputs], body_bytes)
+
+
+def _stacked(row: Fact, axis: int, trips: Dim) -> Fact:
+    if row.shape is None:
+        raise ModelError("the rank of a scan output is known only at run time", "unsupported")
+    axis = normal_axis(axis, len(row.shape) + 1)
+    return Fact(row.dtype, (*row.shape[:axis], trips, *row.shape[axis:]))
+
+
+def _settle(
+    initial: list[Fact],
+    trip: Callable[[list[Fact]], Outcome],
+    trips: float,
+    body_nodes: int,
+    scope: Scope,
+) -> tuple[list[Fact], Outcome]:
+    """A state that covers the start and the end of every trip, and a trip that covers all."""
+    state = [cover([fact, fact]) for fact in initial]
+    patience = _OPEN_TRIPS if trips == math.inf else _PATIENCE // (body_nodes + 1)
+    given_up: set[int] = set()
+    done = 0
+    while True:
+        outcome = trip(state)
+        done += 1
+        ends = outcome.outputs[: len(state)]
+        grown = [cover(pair) for pair in zip(state, ends, strict=True)]
+        changed = [
+            index
+            for index, start in enumerate(initial)
+            if _outline(grown[index], start) != _outline(state[index], start)
+        ]
+        if not changed or done >= trips:
+            return grown, outcome
+        hurry = done >= _OPEN_TRIPS and trips > patience
+        settled = True
+        for index in changed:
+            if hurry:
+                # The user's bound holds at every trip, so it is not checked against the body.
+                wide = scope.bounded(index, _widened(state[index], grown[index]))
+                same = _outline(wide, initial[index]) == _outline(state[index], initial[index])
+                settled &= same and index in given_up
+                given_up.add(index)
+                grown[index] = wide
+        if hurry and settled:
+            return grown, outcome
+        state = grown
+
+
+def _outline(fact: Fact, start: Fact) -> list[object]:
+    """Equal for two states that allow the same shapes, with the same ties to the first state."""
+    tied = {*(start.shape or ()), start.length}
+    dims = (*(fact.shape or ()), fact.length or 0)
+    return [fact.most, *(dim if dim in tied else (low(dim), high(dim)) for dim in dims)]
+
+
+def _widened(before: Fact, after: Fact) -> Fact:
+    """Lifts each limit that is still moving."""
+    if before.shape is None or after.shape is None:
+        raise ModelError("a value that it carries changes its rank and grows", "unsupported")
+
+    def widen(old: Dim, new: Dim) -> Dim:
+        if old == new:
+            return old
+        least = 0 if low(new) < low(old) else low(old)
+        return between(least) if high(new) > high(old) else between(least, high(old))
+
+    shape = tuple(map(widen, before.shape, after.shape))
+    length = None if after.length is None else widen(before.length or 0, after.length)
+    return Fact(after.dtype, shape, length=length)
+
+
+RULES: dict[str, Callable[[Call, Scope], Outcome]] = {
+    "If": _if,
+    "Loop": _loop,
+    "Scan": _scan,
+    "SequenceMap": _sequence_map,
+}

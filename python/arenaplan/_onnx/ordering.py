@@ -1,0 +1,97 @@
+"""What each node reads, and an order in which the nodes of a graph can run."""
+
+import heapq
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+import onnx
+
+from .sized import ModelError
+
+
+class Step(NamedTuple):
+    name: str
+    node: onnx.NodeProto
+    captures: tuple[str, ...]
+
+    @property
+    def reads(self) -> list[str]:
+        return [name for name in (*self.node.input, *self.captures) if name]
+
+    def __str__(self) -> str:
+        return f"node '{self.name}' ({self.node.op_type})"
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def given_names(graph: onnx.GraphProto) -> set[str]:
+    """Those that a graph has before any node runs."""
+    names = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
+    return names | {tensor.values.name for tensor in graph.sparse_initializer}
+
+
+def captures_of(node: onnx.NodeProto) -> tuple[str, ...]:
+    """What the node's subgraphs, at any depth, take from the scopes around it."""
+    found: list[str] = []
+    for graph in subgraphs(node):
+        own = given_names(graph).union([""], *(inner.output for inner in graph.node))
+        read = [name for inner in graph.node for name in (*inner.input, *captures_of(inner))]
+        read += [value.name for value in graph.output]
+        found += [name for name in read if name not in own]
+    return tuple(dict.fromkeys(found))
+
+
+def sorted_steps(graph: onnx.GraphProto, outer: Container[str]) -> list[Step]:
+    """The file's order, except that no node comes before what it reads."""
+    steps = _named_steps(graph)
+    given = given_names(graph)
+    writers: dict[str, int] = {}
+    for index, step in enumerate(steps):
+        for name in filter(None, step.node.output):
+            if name in writers or name in given:
+                raise ModelError(f"{step} writes '{name}', which is already defined")
+            writers[name] = index
+
+    waits = [0] * len(steps)
+    readers: list[list[int]] = [[] for _ in steps]
+    for index, step in enumerate(steps):
+        for name in step.reads:
+            if name in writers:
+                waits[index] += 1
+                readers[writers[name]].append(index)
+            elif name not in given and name not in outer:
+                raise ModelError(f"{step} reads '{name}', which nothing defines")
+
+    ready = [index for index, count in enumerate(waits) if count == 0]
+    order = []
+    while ready:
+        index = heapq.heappop(ready)
+        order.append(steps[index])
+        for reader in readers[index]:
+            waits[reader] -= 1
+            if waits[reader] == 0:
+                heapq.heappush(ready, reader)
+    if len(order) < len(steps):
+        stuck = next(step for step, count in zip(steps, waits, strict=True) if count)
+        raise ModelError(f"{stuck} waits on a cycle of nodes")
+    return order
+
+
+def _named_steps(graph: onnx.GraphProto) -> list[Step]:
+    spelled = {node.name for node in graph.node}
+    taken: set[str] = set()
+    steps = []
+    for index, node in enumerate(graph.node):
+        name = node.name
+        if not name or name in taken:
+            name = f"{name or node.op_type}_{index}"
+            while name in taken or name in spelled:
+                name += "_"
+        taken.add(name)
+        steps.append(Step(name, node, captures_of(node)))
+    return steps

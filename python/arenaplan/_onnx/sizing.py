@@ -1,0 +1,273 @@
+"""Walks a model node by node, and gives every tensor a size or says why it has none."""
+
+import os
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from . import contrib, control, sequences
+from .control import Outcome
+from .dimensions import Dimensions
+from .facts import SMALL, Call, Fact, bits_of, dtype_name, with_unknown_value
+from .folding import folded
+from .inference import infer, schema_of
+from .loading import domain_of, load, opsets_of, stored_fact
+from .ordering import Step, sorted_steps
+from .quantity import high
+from .sized import ModelError, SizedModel, SizedNode, SizedTensor
+
+_MAX_BYTES = 2**60
+_BODY_ALIGNMENT = 64
+_RANDOM = {
+    *("Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"),
+    "RandomUniformLike",
+}
+
+
+def size_model(path: str | os.PathLike[str], dims: Mapping[str, int]) -> SizedModel:
+    """Sizes every tensor of the model, given values or bounds for its open dimensions.
+
+    Raises:
+        ModelError: For anything that is wrong with the file or with `dims`.
+    """
+    with _blame(os.fspath(path)):
+        model = load(Path(path))
+        return _Sizer(Path(path), opsets_of(model), Dimensions(dims)).size(model.graph)
+
+
+@contextmanager
+def _blame(place: object) -> Iterator[None]:
+    """Puts the place before an error. The rules take a node's arity and ranks on trust."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{place}: {error}", error.code, error.dims) from error
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ModelError(f"{place}: is malformed ({error})") from error
+
+
+class _Sizer:
+    def __init__(self, path: Path, opsets: dict[str, int], dimensions: Dimensions) -> None:
+        self._path = path
+        self._opsets = opsets
+        self._dimensions = dimensions
+        self._taken_on_trust: dict[str, None] = {}
+
+    def size(self, graph: onnx.GraphProto) -> SizedModel:
+        if not all(isinstance(name, str) for name in _names(graph)):
+            raise ModelError("has a name that is not UTF-8")
+        facts = ChainMap(self._initializers(graph))
+        inputs = self._dimensions.bind_inputs([x for x in graph.input if x.name not in facts])
+        for name, fact in inputs.items():
+            with _blame(f"input '{name}'"):
+                facts[name] = _checked(fact)
+        try:
+            nodes = self._walk(graph, facts)
+        finally:  # An error that follows a missing bound may only be its consequence.
+            self._dimensions.check_bounds()
+        self._dimensions.check_names()
+        return SizedModel(
+            graph.name,
+            tuple(nodes),
+            {name: _sized(name, fact) for name, fact in facts.items()},
+            tuple(inputs),
+            tuple(value.name for value in graph.output),
+            self._opsets[""],
+            tuple(self._notes()),
+        )
+
+    def _notes(self) -> Iterator[str]:
+        for name, most in self._dimensions.trusted.items():
+            yield f"the sizes hold only for runs in which '{name}' is at most {most}"
+        if self._taken_on_trust:
+            ops = ", ".join(self._taken_on_trust)
+            yield f"the outputs of {ops} have the shapes that the file declares, unchecked"
+
+    def _initializers(self, graph: onnx.GraphProto) -> dict[str, Fact]:
+        stored: list[tuple[str, onnx.TensorProto | onnx.SparseTensorProto]]
+        stored = [(tensor.name, tensor) for tensor in graph.initializer]
+        stored += [(tensor.values.name, tensor) for tensor in graph.sparse_initializer]
+        facts = {}
+        for name, tensor in stored:
+            with _blame(f"initializer '{name}'"):
+                facts[name] = _checked(stored_fact(tensor, self._path))
+        return facts
+
+    def _walk(self, graph: onnx.GraphProto, facts: ChainMap[str, Fact]) -> list[SizedNode]:
+        """Adds the outputs of the graph's nodes to `facts`."""
+        declared = {value.name: value for value in (*graph.value_info, *graph.output)}
+        nodes = []
+        for step in sorted_steps(graph, facts):
+            node = step.node
+            node.domain = domain_of(node.domain)
+            with _blame(step):
+                body_bytes = self._define_outputs(step, facts, declared)
+            inputs, outputs = tuple(node.input), tuple(node.output)
+            nodes.append(
+                SizedNode(
+                    step.name, node.op_type, node.domain, inputs, outputs, step.captures, body_bytes
+                )
+            )
+        for value in graph.output:
+            if value.name not in facts:
+                raise ModelError(f"nothing defines the output '{value.name}'")
+        return nodes
+
+    def _define_outputs(
+        self, step: Step, facts: ChainMap[str, Fact], declared: Mapping[str, onnx.ValueInfoProto]
+    ) -> int:
+        node = step.node
+        call = Call(node, [facts[name] if name else None for name in node.input], self._opsets)
+        found, body_bytes = self._outputs(step, call, facts)
+        read = [facts[name] for name in step.reads]
+        constant = _is_deterministic(node) and all(fact.constant for fact in read)
+        unread = next((fact.unread for fact in read if fact.unread), "")
+        for index, name in enumerate(node.output):
+            if not name:
+                continue
+            fact = found[index] if index < len(found) else None
+            if unread and not (fact and fact.exact) and all(x.exact for x in read):
+                raise ModelError(f"the shape of '{name}' needs a value, but {unread}", "io")
+            fact = fact or self._declared(call, name, declared)
+            fact = self._dimensions.bounded(name, fact, str(step))
+            passes_on = fact.known is None and fact.most <= SMALL and constant
+            fact = replace(fact, constant=constant, unread=fact.unread or unread * passes_on)
+            with _blame(f"output '{name}'"):
+                facts[name] = _checked(fact)
+        return body_bytes
+
+    def _outputs(
+        self, step: Step, call: Call, facts: ChainMap[str, Fact]
+    ) -> tuple[Sequence[Fact | None], int]:
+        domain, op = call.node.domain, call.node.op_type
+        if domain == "" and op in control.RULES:
+            scope = control.Scope(
+                lambda graph, inputs: self._run(graph, inputs, facts),
+                lambda index, fact: self._dimensions.bounded(
+                    call.node.output[index] or f"{step.name}:{index}", fact, str(step)
+                ),
+            )
+            return control.RULES[op](call, scope)
+        if domain == "" and op == "Constant":
+            return [self._constant(call)], 0
+        if domain == "" and op in sequences.RULES:
+            return [sequences.RULES[op](call)], 0
+        if (domain, op) in contrib.RULES and (domain or schema_of(call) is None):
+            return contrib.RULES[domain, op](call), 0
+        if any(a.HasField("g") or a.graphs for a in call.node.attribute):
+            raise ModelError("nothing bounds the memory of its subgraph", "unsupported")
+        found = infer(call)
+        complete = [fact for fact in found if fact is not None]
+        return folded(call, complete) if domain == "" and len(complete) == len(found) else found, 0
+
+    def _constant(self, call: Call) -> Fact:
+        if len(call.node.attribute) != 1:
+            raise ModelError("it needs exactly one attribute")
+        name = call.node.attribute[0].name
+        value = call.attribute(name)
+        if not isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+            dtype = np.int64 if "int" in name else np.float32 if "float" in name else object
+            value = onnx.numpy_helper.from_array(np.array(value, dtype))
+        return stored_fact(value, self._path)
+
+    def _declared(self, call: Call, name: str, declared: Mapping[str, onnx.ValueInfoProto]) -> Fact:
+        op = ".".join(filter(None, (call.node.domain, call.node.op_type)))
+        # A shape recorded in one run says nothing of an operand that changes from run to run.
+        steady = schema_of(call) is None or all(fact.exact for fact in call.given)
+        fact = self._dimensions.declared(declared[name]) if name in declared and steady else None
+        if fact is None:
+            known = schema_of(call) is not None
+            cause = "cannot be inferred" if known else f"follows from no rule that we have for {op}"
+            raise ModelError(
+                f"the shape of '{name}' {cause}, and the file declares no tensor shape that holds",
+                "unsupported",
+            )
+        self._taken_on_trust[op] = None
+        return fact
+
+    def _run(
+        self, graph: onnx.GraphProto, inputs: Sequence[Fact], outer: ChainMap[str, Fact]
+    ) -> Outcome:
+        facts = outer.new_child(self._initializers(graph))
+        if len(graph.input) < len(inputs) or any(
+            value.name not in facts.maps[0] for value in graph.input[len(inputs) :]
+        ):
+            raise ModelError(f"its subgraph has {len(graph.input)} inputs, not {len(inputs)}")
+        for value, fact in zip(graph.input, inputs, strict=False):
+            facts[value.name] = with_unknown_value(replace(fact, constant=False))
+        nodes = self._walk(graph, facts)
+        own = {name: fact.bytes for name, fact in facts.maps[0].items() if not fact.constant}
+        outputs = [value.name for value in graph.output]
+        return Outcome([facts[name] for name in outputs], _body_bytes(nodes, own, outputs))
+
+
+def _names(graph: onnx.GraphProto) -> Iterator[str]:
+    """Protobuf hands over bytes where a string is not valid."""
+    yield graph.name
+    yield from (value.name for value in (*graph.input, *graph.output))
+    yield from (tensor.name for tensor in graph.initializer)
+    for node in graph.node:
+        yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
+
+
+def _is_deterministic(node: onnx.NodeProto) -> bool:
+    # What an unknown operator or a subgraph does may be random.
+    has_body = node.op_type in control.RULES
+    known = node.domain == "" or (node.domain, node.op_type) in contrib.RULES
+    return known and node.op_type not in _RANDOM and not has_body
+
+
+def _checked(fact: Fact) -> Fact:
+    if any(high(dim) < 0 for dim in fact.shape or ()):
+        raise ModelError("it has a negative dimension: an input may be too small for the model")
+    if fact.bytes > _MAX_BYTES:
+        raise ModelError("it can take more than 2^60 bytes")
+    return with_unknown_value(fact)
+
+
+def _sized(name: str, fact: Fact) -> SizedTensor:
+    shape = None
+    if fact.shape is not None and fact.length is None:
+        shape = tuple(int(high(dim)) for dim in fact.shape)
+    dtype, bits = dtype_name(fact.dtype), bits_of(fact.dtype)
+    return SizedTensor(name, dtype, bits, shape, fact.bytes, fact.exact, fact.constant)
+
+
+def _body_bytes(nodes: list[SizedNode], sizes: dict[str, int], outputs: list[str]) -> int:
+    """The height of a first-fit layout of a subgraph's own tensors, run in order."""
+    last = {name: at for at, node in enumerate(nodes) for name in (*node.inputs, *node.captures)}
+    last |= dict.fromkeys(outputs, len(nodes))
+    made = {name for node in nodes for name in node.outputs}
+    live: list[tuple[int, int, int]] = []  # Offset, end, and the last step that needs it.
+    height = 0
+
+    def place(size: int, until: int) -> None:
+        nonlocal height
+        size, offset = size + -size % _BODY_ALIGNMENT, 0
+        for start, end, _ in sorted(live):
+            if start - offset >= size:
+                break
+            offset = max(offset, end)
+        live.append((offset, offset + size, until))
+        height = max(height, offset + size)
+
+    for name in sorted(sizes.keys() - made):
+        place(sizes[name], len(nodes))
+    for at, node in enumerate(nodes):
+        live[:] = [block for block in live if block[2] >= at]
+        for name in node.outputs:
+            place(sizes.get(name, 0), last.get(name, at))
+        place(node.body_bytes, at)
+    return height
