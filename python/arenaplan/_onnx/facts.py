@@ -34,7 +34,7 @@ _BITS = {
     }.items()
     for name in names.split()
 }
-_NAMES = {number: name.lower() for name, number in TensorProto.DataType.items()}
+_NAMES = {number: str(name).lower() for name, number in TensorProto.DataType.items()}
 
 
 def dtype_name(dtype: int) -> str:

@@ -1,21 +1,26 @@
 """Reads a model's file, and of its weights only the small ones."""
 
 import graphlib
+import itertools
 import math
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import onnx
-import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import TensorProto
 
 from .facts import SMALL, Fact, bits_of
-from .ordering import subgraphs
+from .ordering import given_names, subgraphs
 from .sized import ModelError
 
 _MAX_INLINED_NODES = 2_000_000
+
+_Key = tuple[str, str, str]  # A function's domain, name and overload.
 
 
 def load(path: Path) -> onnx.ModelProto:
@@ -29,9 +34,17 @@ def load(path: Path) -> onnx.ModelProto:
         raise ModelError("is truncated, or is not an ONNX model") from error
     if not model.HasField("graph"):
         raise ModelError("has no graph: it is truncated, or is not an ONNX model")
-    if not model.opset_import and model.ir_version >= 3:
-        raise ModelError("imports no operator set: it may be truncated")
-    return _inlined(model) if model.functions else model
+    if model.functions:
+        _inline(model)
+    # The operator sets follow the graph in the file, so a cut can take some and leave the rest.
+    imported = {domain_of(opset.domain) for opset in model.opset_import}
+    used = {domain_of(node.domain) for node in _all_nodes(model.graph.node)}
+    if model.ir_version >= 3 and (not imported or "" in used - imported):
+        raise ModelError("imports no standard operator set: it may be truncated")
+    for domain, version in opsets_of(model).items():
+        if not 0 <= version < 2**31:
+            raise ModelError(f"imports version {version} of operator set '{domain or 'ai.onnx'}'")
+    return model
 
 
 def domain_of(name: str) -> str:
@@ -42,56 +55,132 @@ def opsets_of(model: onnx.ModelProto) -> dict[str, int]:
     return {"": 1} | {domain_of(opset.domain): opset.version for opset in model.opset_import}
 
 
-def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
-    _check_calls(model)
-    # The inliner skips a function whose versions differ from the model's, although the format
-    # allows that only where they select the same operators.
-    versions = {opset.domain: opset.version for opset in model.opset_import}
+def _inline(model: onnx.ModelProto) -> None:
+    functions = {(domain_of(f.domain), f.name, f.overload): f for f in model.functions}
+    _check_calls(model.graph, functions)
+    # A function's versions may differ from the model's only where they select the same operators.
+    imported = {domain_of(opset.domain) for opset in model.opset_import}
     for function in model.functions:
         for opset in function.opset_import:
-            if opset.domain not in versions:
-                versions[opset.domain] = opset.version
+            if domain_of(opset.domain) not in imported:
+                imported.add(domain_of(opset.domain))
                 model.opset_import.append(opset)
-            opset.version = versions[opset.domain]
-    _pass_default_attributes(model)
-    try:
-        return onnx.inliner.inline_local_functions(model)
-    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
-        raise ModelError(f"its local functions cannot be inlined: {error}") from error
+    _Inliner(model.graph, functions).expand(model.graph)
 
 
-def _all_nodes(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+def _callee(node: onnx.NodeProto) -> _Key:
+    return domain_of(node.domain), node.op_type, node.overload
+
+
+def _all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
     for node in nodes:
         yield node
         for graph in subgraphs(node):
             yield from _all_nodes(graph.node)
 
 
-def _pass_default_attributes(model: onnx.ModelProto) -> None:
-    """Spells out each call's defaults, which some versions of the inliner drop."""
-    defaults = {(f.domain, f.name, f.overload): f.attribute_proto for f in model.functions}
-    for nodes in (model.graph.node, *(function.node for function in model.functions)):
-        for node in _all_nodes(nodes):
-            given = {attribute.name for attribute in node.attribute}
-            wanted = defaults.get((node.domain, node.op_type, node.overload), ())
-            node.attribute.extend(default for default in wanted if default.name not in given)
-
-
-def _check_calls(model: onnx.ModelProto) -> None:
-    def callees(nodes: Sequence[onnx.NodeProto]) -> list[tuple[str, str, str]]:
-        return [(node.domain, node.op_type, node.overload) for node in _all_nodes(nodes)]
-
-    calls = {(f.domain, f.name, f.overload): callees(f.node) for f in model.functions}
-    sizes: dict[tuple[str, str, str], int] = {}
+def _check_calls(graph: onnx.GraphProto, functions: Mapping[_Key, onnx.FunctionProto]) -> None:
+    calls = {key: list(map(_callee, _all_nodes(f.node))) for key, f in functions.items()}
+    sizes: dict[_Key, int] = {}
     try:
         for key in graphlib.TopologicalSorter(calls).static_order():
             sizes[key] = 1 + sum(sizes[callee] for callee in calls.get(key, ()))
     except graphlib.CycleError as error:
         raise ModelError(f"local function '{error.args[1][0][1]}' calls itself") from error
-    if sum(sizes.get(key, 1) for key in callees(model.graph.node)) > _MAX_INLINED_NODES:
+    if sum(sizes.get(_callee(node), 1) for node in _all_nodes(graph.node)) > _MAX_INLINED_NODES:
         raise ModelError(
             f"its local functions expand to over {_MAX_INLINED_NODES:,} nodes", "unsupported"
         )
+
+
+class _Inliner:
+    """onnx's own copies all the weights, and loses the default of an attribute that is passed on.
+
+    The nodes and values of a function are named `<call>/<name>`, so that a pattern finds them.
+    """
+
+    def __init__(self, graph: onnx.GraphProto, functions: Mapping[_Key, onnx.FunctionProto]):
+        self._functions = functions
+        self._serials = itertools.count()
+        self._taken = given_names(graph)
+        for node in _all_nodes(graph.node):
+            self._taken.update(node.input, node.output, *map(given_names, subgraphs(node)))
+
+    def expand(self, graph: onnx.GraphProto) -> None:
+        pending = list(reversed(graph.node))
+        del graph.node[:]
+        while pending:
+            node = pending.pop()
+            if _callee(node) in self._functions:
+                pending += reversed(self._body(node, graph))
+                continue
+            for inner in subgraphs(node):
+                self.expand(inner)
+            graph.node.append(node)
+
+    def _body(self, call: onnx.NodeProto, graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+        function = onnx.FunctionProto()
+        function.CopyFrom(self._functions[_callee(call)])
+        scope = call.name or f"{function.name}_{next(self._serials)}"
+        if len(call.input) > len(function.input) or len(call.output) > len(function.output):
+            raise ModelError(
+                f"node '{scope}' has {len(call.input)} inputs and {len(call.output)} outputs, and "
+                f"local function '{function.name}' only {len(function.input)} and "
+                f"{len(function.output)}"
+            )
+        names = {"": ""} | dict(itertools.zip_longest(function.input, call.input, fillvalue=""))
+        for formal, actual in zip(function.output, call.output, strict=False):
+            if actual and formal in names:  # It returns an input, or one value twice.
+                alias = self._fresh(f"{scope}/{formal}")
+                function.node.add(op_type="Identity", input=[formal], output=[alias])
+                names[alias] = actual
+            elif actual:
+                names[formal] = actual
+
+        def renamed(name: str) -> str:
+            if name not in names:
+                names[name] = self._fresh(f"{scope}/{name}")
+            return names[name]
+
+        attributes = {a.name: a for a in (*function.attribute_proto, *call.attribute)}
+        for node in function.node:
+            node.name = f"{scope}/{node.name or node.op_type}"
+            _substitute(node, renamed, attributes)
+        for value in function.value_info:
+            if value.name not in function.input:
+                value.name = renamed(value.name)
+                graph.value_info.append(value)
+        return list(function.node)
+
+    def _fresh(self, wanted: str) -> str:
+        name = wanted
+        while name in self._taken:
+            name = f"{wanted}_{next(self._serials)}"
+        self._taken.add(name)
+        return name
+
+
+def _substitute(
+    node: onnx.NodeProto,
+    renamed: Callable[[str], str],
+    attributes: Mapping[str, onnx.AttributeProto],
+) -> None:
+    node.input[:] = list(map(renamed, node.input))
+    node.output[:] = list(map(renamed, node.output))
+    # Subgraphs come first, since one that the call passes in has the caller's names already.
+    for graph in subgraphs(node):
+        stored = (*graph.initializer, *(tensor.values for tensor in graph.sparse_initializer))
+        for value in (*graph.input, *graph.output, *graph.value_info, *stored):
+            value.name = renamed(value.name)
+        for inner in graph.node:
+            _substitute(inner, renamed, attributes)
+    for index, attribute in reversed(list(enumerate(node.attribute))):
+        name, reference = attribute.name, attribute.ref_attr_name
+        if reference and reference in attributes:
+            attribute.CopyFrom(attributes[reference])
+            attribute.name = name
+        elif reference:
+            del node.attribute[index]
 
 
 def stored_fact(tensor: TensorProto | onnx.SparseTensorProto, model_path: Path) -> Fact:
@@ -100,7 +189,7 @@ def stored_fact(tensor: TensorProto | onnx.SparseTensorProto, model_path: Path) 
     if any(dim < 0 for dim in shape):
         raise ModelError(f"its shape {list(shape)} has a negative dimension")
     if isinstance(tensor, onnx.SparseTensorProto):
-        return Fact(tensor.values.data_type, shape, constant=True)
+        return _densified(tensor, model_path)
     size = (math.prod(shape) * bits_of(tensor.data_type) + 7) // 8
     external = tensor.data_location == TensorProto.EXTERNAL
     place = {entry.key: entry.value for entry in tensor.external_data}
@@ -108,22 +197,44 @@ def stored_fact(tensor: TensorProto | onnx.SparseTensorProto, model_path: Path) 
         _check_location(place.get("location", ""))
     if math.prod(shape) > SMALL:
         return Fact(tensor.data_type, shape, constant=True)
+    name = tensor.name
     if external:
         try:
             data = _read_external(place, size, model_path)
         except (OSError, ValueError, OverflowError, RuntimeError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            unread = f"'{tensor.name}' cannot be read from '{place['location']}': {cause}"
+            unread = f"'{name}' cannot be read from '{place['location']}': {cause}"
             return Fact(tensor.data_type, shape, constant=True, unread=unread)
         tensor = TensorProto(data_type=tensor.data_type, dims=shape, raw_data=data)
     try:
         return Fact(tensor.data_type, shape, onnx.numpy_helper.to_array(tensor), constant=True)
     except (ValueError, TypeError) as error:
-        unread = f"the data of '{tensor.name}' does not fill its shape {list(shape)}: {error}"
+        unread = f"the data of '{name}' does not fill its shape {list(shape)}: {error}"
         return Fact(tensor.data_type, shape, constant=True, unread=unread)
 
 
-def _check_location(location: str) -> None:
+def _densified(tensor: onnx.SparseTensorProto, model_path: Path) -> Fact:
+    shape = tuple(tensor.dims)
+    fact = Fact(tensor.values.data_type, shape, constant=True)
+    if fact.most > SMALL:
+        return fact
+    values, indices = (stored_fact(part, model_path) for part in (tensor.values, tensor.indices))
+    if values.value is None or indices.value is None:
+        return replace(fact, unread=values.unread or indices.unread)
+    try:
+        dense = np.zeros(shape, values.value.dtype)
+        # Each index is a position in the flattened tensor, or a row of coordinates.
+        flat = indices.value.ndim == 1
+        where = np.unravel_index(indices.value, shape) if flat else tuple(indices.value.T)
+        dense[where] = values.value
+    except (IndexError, TypeError, ValueError) as error:
+        return replace(fact, unread=f"the indices of '{tensor.values.name}' are wrong: {error}")
+    return replace(fact, value=dense)
+
+
+def _check_location(location: str | bytes) -> None:
+    if isinstance(location, bytes):  # As protobuf hands over a string that is not valid.
+        raise ModelError("the location of its external data is not UTF-8")
     if not location:
         raise ModelError("its external data has no location")
     if os.path.isabs(location) or Path(os.path.normpath(location)).parts[:1] == ("..",):
@@ -138,6 +249,9 @@ def _read_external(place: dict[str, str], size: int, model_path: Path) -> bytes:
         raise ValueError("it is a link that leads outside the model's folder")
     if path.exists() and not path.is_file():
         raise ValueError("it is not a regular file")
+    for key in ("offset", "length"):
+        if not re.fullmatch("[0-9]{1,18}", place.get(key, "0")):
+            raise ValueError(f"its {key} {place[key]!r} is not a number of bytes")
     if int(place.get("length", size)) < size:
         raise ValueError(f"its length is {place['length']} bytes, and its shape needs {size}")
     with path.open("rb") as file:
