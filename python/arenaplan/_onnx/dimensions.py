@@ -1,10 +1,12 @@
 """The values that the user gives to symbolic dimensions, and the bounds on data-dependent ones."""
 
 import ast
+import difflib
 import math
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -29,6 +31,7 @@ _OPERATIONS: dict[type | str, Callable[..., Any]] = {
     "floor": math.floor,
     "ceiling": math.ceil,
     "ceil": math.ceil,
+    "mod": operator.mod,
     "max": max,
     "min": min,
 }
@@ -51,7 +54,9 @@ class Dimensions:
         plain = {dim.dim_param for value in inputs for dim in _tensor_type(value).shape.dim}
         users: dict[str, list[str]] = {}
 
-        def bind(value: str, text: str) -> int:
+        def bind(value: str, text: str | bytes) -> int:
+            if isinstance(text, bytes):  # As protobuf hands over a string that is not valid.
+                raise ModelError(f"input '{value}': the name of a dimension is not UTF-8")
             names = _names_in(text, plain)
             self._known.update(dict.fromkeys([*names, text] if text in self._given else names))
             if text in self._given:
@@ -62,7 +67,9 @@ class Dimensions:
                 return 0
             size = self._evaluate(text)
             if size is None:
-                raise ModelError(f"input '{value}': dimension '{text}' is negative or not whole")
+                raise ModelError(
+                    f"input '{value}': dimension '{text}' is not a whole number from 0 below 2^63"
+                )
             return size
 
         facts = {}
@@ -82,10 +89,8 @@ class Dimensions:
             facts[value.name] = Fact(tensor.elem_type, shape, length=length)
         if users:
             lines = [f"\n  {name}, of {_some(of)}" for name, of in users.items()]
-            strange = [name for name in self._given if name not in self._known and ":" not in name]
-            hint = f"\nno input has a dimension '{strange[0]}'" if strange else ""
-            message = f"these dimensions of its inputs need values:{''.join(lines)}{hint}"
-            raise ModelError(message, dims=tuple(users))
+            message = f"these dimensions of its inputs need values:{''.join(lines)}"
+            raise ModelError(message + self._misspelt(users), dims=tuple(users))
         return facts
 
     def declared(self, value: onnx.ValueInfoProto) -> Fact | None:
@@ -95,9 +100,7 @@ class Dimensions:
             return None
         shape: list[Dim] = []
         for dim in tensor.shape.dim:
-            size = dim.dim_value if _is_fixed(dim) else self._evaluate(dim.dim_param)
-            if dim.dim_param in self._given:
-                self._known[dim.dim_param] = None
+            size = dim.dim_value if _is_fixed(dim) else self._declared_size(_name_of(dim))
             shape.append(between(0) if size is None else size)
         length = between(0) if _is_sequence(value) else None
         return Fact(tensor.elem_type, tuple(shape), length=length)
@@ -119,7 +122,8 @@ class Dimensions:
         if self._missing:
             lines = "".join(f"\n  {name}, {what}" for name, what in self._missing.items())
             raise ModelError(
-                f"these sizes are known only at run time, and need an upper bound:{lines}",
+                f"these sizes are known only at run time, and need an upper bound:{lines}"
+                + self._misspelt(self._missing),
                 dims=tuple(self._missing),
             )
 
@@ -129,6 +133,24 @@ class Dimensions:
                 known = ", ".join(f"'{other}'" for other in self._known)
                 has = f"its dimensions are {known}" if known else "all its dimensions are fixed"
                 raise ModelError(f"has no dimension '{name}'; {has}")
+
+    def _misspelt(self, missing: Iterable[str]) -> str:
+        """A name that is not known yet may be wanted further on, so this is only a guess."""
+        return "".join(
+            f"\n  '{name}' was given; is it meant for '{close}'?"
+            for name in self._given
+            if name not in self._known
+            for close in difflib.get_close_matches(name, list(missing), 1)
+        )
+
+    def _declared_size(self, text: str | bytes) -> int | None:
+        if isinstance(text, bytes):
+            return None
+        names = [text] if text in self._given else _names_in(text, self._given)
+        if not all(name in self._given for name in names):
+            return None
+        self._known.update(dict.fromkeys(names))
+        return self._evaluate(text)
 
     def _bound(self, name: str, dim: Dim, what: str) -> Dim:
         if isinstance(dim, int):
@@ -156,7 +178,7 @@ class Dimensions:
             size = _compute(ast.parse(text.strip(), mode="eval").body, self._given.__getitem__)
         except (SyntaxError, ValueError, KeyError, TypeError, ZeroDivisionError):
             return None
-        return int(size) if size >= 0 and size.denominator == 1 else None
+        return int(size) if 0 <= size < 2**63 and size.denominator == 1 else None
 
 
 def _compute(node: ast.expr, look_up: Callable[[str], int]) -> Fraction:
@@ -176,25 +198,29 @@ def _compute(node: ast.expr, look_up: Callable[[str], int]) -> Fraction:
     return Fraction(operation(*(_compute(operand, look_up) for operand in operands)))
 
 
-def _names_in(text: str, plain: set[str]) -> list[str]:
-    """The names that an expression needs. Any other text, such as "batch-size", is one name."""
+def _names_in(text: str, plain: Container[str]) -> list[str]:
+    """The names that an expression needs. Any other text is one name, even if it is a number."""
+    if text.isidentifier() or not re.fullmatch(r"[\w +*/%(),-]{1,500}", text, re.ASCII):
+        return [text]
     names: dict[str, int] = {}
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         _compute(tree, lambda name: names.setdefault(name, 1009 + len(names)))
     except (SyntaxError, ValueError, KeyError, TypeError, ZeroDivisionError):
         return [text]
-    has_number = any(isinstance(node, ast.Constant) for node in ast.walk(tree))
-    return list(names) if has_number or plain.intersection(names) else [text]
+    # "batch-size" and "dim-1" are names, unless their words are dimensions by themselves.
+    if re.fullmatch(r"\w+([-/]\w+)+", text) and not all(name in plain for name in names):
+        return [text]
+    return list(names) or [text]
 
 
 def _is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:
-    return dim.HasField("dim_value") and dim.dim_value >= 0
+    return bool(dim.HasField("dim_value") and dim.dim_value >= 0)
 
 
 def _name_of(dim: onnx.TensorShapeProto.Dimension) -> str:
     # Exporters write these for axes that have nothing to do with each other.
-    return "" if dim.dim_param in ("?", "-1", "None", "*") else dim.dim_param
+    return "" if dim.dim_param.strip() in ("", "?", "-1", "None", "*") else dim.dim_param
 
 
 def _content(value: onnx.ValueInfoProto) -> onnx.TypeProto:
@@ -203,7 +229,7 @@ def _content(value: onnx.ValueInfoProto) -> onnx.TypeProto:
 
 
 def _is_sequence(value: onnx.ValueInfoProto) -> bool:
-    return _content(value).HasField("sequence_type")
+    return bool(_content(value).HasField("sequence_type"))
 
 
 def _tensor_type(value: onnx.ValueInfoProto) -> onnx.TypeProto.Tensor:

@@ -31,7 +31,7 @@ _EVALUATED = _MOVES | {
     "Xor",
 }
 # The greatest magnitude up to which a type holds every integer.
-_CAPACITY = {
+_CAPACITY: dict[int, float] = {
     TensorProto.INT64: math.inf,
     TensorProto.INT32: 2**31 - 1,
     TensorProto.DOUBLE: 2**53,
@@ -115,6 +115,9 @@ def _agrees(fact: Fact, value: Array) -> bool:
 def _values(call: Call, outputs: list[Fact]) -> list[Array]:
     op, output = call.node.op_type, outputs[0]
     values = [fact.value for fact in call.given if fact.value is not None]
+    # The evaluator may go through a vast array on its way to an empty one, as for Tile.
+    if all(fact.most == 0 for fact in outputs):
+        return [array_of([], fact) for fact in outputs if fact.exact]
     integral = all(
         fact.dtype in (TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL)
         for fact in call.given

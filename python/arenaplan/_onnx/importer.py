@@ -45,8 +45,10 @@ def _parse_dims(given: Sequence[str], flag: str) -> dict[str, int]:
     dims: dict[str, int] = {}
     for text in given:
         name, _, value = text.rpartition("=")
-        if not name or not re.fullmatch("[0-9]{1,18}", value):
+        if not name or not re.fullmatch("[0-9]+", value):
             raise ModelError(f"{flag} {text!r}: give a name and a whole number, as in batch=1")
+        if len(value) > 19 or int(value) >= 2**63:
+            raise ModelError(f"{flag} {text!r}: a dimension must be less than 2^63")
         if dims.setdefault(name, int(value)) != int(value):
             raise ModelError(f"{flag}: {name!r} is given as both {dims[name]} and {value}")
     return dims
