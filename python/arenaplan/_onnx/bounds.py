@@ -1,13 +1,16 @@
 """Shapes of standard operators whose operands are known only in part.
 
-A rule is asked only where ONNX's own inference leaves a dimension open. It gives a shape for each
-output, or none at all.
+One of `RULES` is asked only where ONNX's own inference leaves a dimension open. It gives a shape
+for each output, or none at all. One of `CORRECTIONS` is always asked, since there a run can differ
+from what ONNX infers.
 """
 
 import itertools
 import math
 from collections.abc import Callable
 from functools import reduce
+
+import numpy as np
 
 from .facts import Call, Shape, normal_axis, replaced
 from .quantity import (
@@ -25,6 +28,9 @@ from .quantity import (
     product,
     up_to,
 )
+
+# As the end of a backward Slice, these select nothing by the specification and all in ONNX Runtime.
+_OPEN_ENDS = (2**31 - 1, 2**63 - 1)
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -102,21 +108,29 @@ def _reshape(call: Call) -> list[Shape]:
     return [tuple(dims)]
 
 
+def _may_run_to_front(end: Dim, step: Dim) -> bool:
+    return low(step) < 0 and any(low(end) <= mark <= high(end) for mark in _OPEN_ENDS)
+
+
 def _slice_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Dim:
     if not isinstance(step, int):
         return up_to(size)
 
     def clamped(index: Dim, least: int, most: Dim) -> Dim:
         if low(index) < 0 <= high(index):
-            return between(least, max(least, high(most)))
+            return between(min(least, low(most)), high(most))
         return minimum(maximum(index + size if low(index) < 0 else index, least), most)
 
     if step > 0:
         span = clamped(end, 0, size) - clamped(start, 0, size)
     else:
-        span = clamped(start, 0, size - 1) - clamped(end, -1, size - 1)
-    if low(start) >= 0 and low(end) >= 0 and high(span) > high(reach := maximum(end - start, 0)):
-        span = up_to(reach) if step > 0 else span
+        stop = clamped(end, -1, size - 1)
+        stop = either(stop, -1) if _may_run_to_front(end, step) else stop
+        span = clamped(start, 0, size - 1) - stop
+    # A window is no longer than `end - start`, unless only its end counts from the back.
+    is_window = step > 0 and (low(end - start) >= 0 or min(low(start), low(end)) >= 0)
+    if is_window and high(span) > high(end - start):
+        span = up_to(end - start)
     return ceil_divide(_at_most(maximum(span, 0), size), abs(step))
 
 
@@ -165,9 +179,9 @@ def _resize(call: Call) -> list[Shape]:
     shape = list(call.shape())
     axes = [normal_axis(axis, len(shape)) for axis in call.attribute("axes", range(len(shape)))]
     if call.has(3) and call.input(3).most > 0:
-        stretches = call.attribute("keep_aspect_ratio_policy", b"stretch") == b"stretch"
+        policy = call.attribute("keep_aspect_ratio_policy", b"stretch")
         for axis, size in zip(axes, _sizes(call, 3), strict=True):
-            shape[axis] = size if stretches else between(0)
+            shape[axis] = {b"stretch": size, b"not_larger": up_to(size)}.get(policy, between(0))
         return [tuple(shape)]
     scales = call.input(2 if call.has(2) else 1).known
     if scales is None:
@@ -205,10 +219,16 @@ def _flatten(call: Call) -> list[Shape]:
 
 def _with_run_time_axes(call: Call) -> list[Shape]:
     """Squeeze, Unsqueeze and the reductions: each dimension is one of the operand's, or 1."""
-    shape, axes, op = call.shape(), call.integers(1, "axes"), call.node.op_type
+    shape, axes, op = call.input(0).shape, call.integers(1, "axes"), call.node.op_type
+    if shape is None:
+        return []
     if op.startswith("Reduce") and call.attribute("keepdims", 1):
         return [tuple(either(dim, 1) for dim in shape)]
     if not axes:
+        # Without axes, Squeeze drops whatever is 1 in that run.
+        settled = all(isinstance(dim, int) or low(dim) > 1 for dim in shape)
+        return [tuple(dim for dim in shape if dim != 1)] if op == "Squeeze" and settled else []
+    if op.startswith("Reduce") and len(axes) > 1:  # An axis may repeat, so the rank is open.
         return []
     rank = len(shape) + (len(axes) if op == "Unsqueeze" else -len(axes))
     return [tuple(either(1, *shape) for _ in range(rank))]
@@ -222,7 +242,9 @@ def _non_zero(call: Call) -> list[Shape]:
 def _along_axis(call: Call) -> tuple[Shape, int]:
     """The operand and its axis, for operators that flatten it if they are given none."""
     if call.attribute("axis") is None:
-        return (product(call.shape()),), 0
+        data = call.input(0)
+        count = up_to(data.most) if data.shape is None else product(data.shape)
+        return (count if high(count) <= data.most else up_to(data.most),), 0
     return call.shape(), call.axis(len(call.shape()))
 
 
@@ -263,6 +285,86 @@ def _stft(call: Call) -> list[Shape]:
         (batch, frames, floor_divide(frame, 2) + 1 if call.attribute("onesided", 1) else frame, 2)
     ]
 
+
+def _correct_slice(call: Call, inferred: Shape) -> Shape:
+    pairs = zip(call.integers(2) or [], call.integers(4) or [], strict=False)
+    return _slice(call)[0] if any(_may_run_to_front(*pair) for pair in pairs) else inferred
+
+
+def _correct_resize(call: Call, inferred: Shape) -> Shape:
+    """ONNX scales in double precision and ONNX Runtime in single: 10 * 0.9 is 8 or 9."""
+    if call.has(3) and call.input(3).most > 0:
+        return inferred
+    scales = call.input(2 if call.has(2) else 1).known if len(call.inputs) > 1 else None
+    shape = list(inferred)
+    factors = call.attribute("scales", []) if scales is None else scales.tolist()
+    for axis, scale in zip(call.attribute("axes", range(len(shape))), factors, strict=False):
+        if isinstance(size := call.shape()[axis], int):
+            single = int(np.float32(size) * np.float32(scale))
+            shape[axis] = either(shape[axis], single, int(size * scale))
+    return tuple(shape)
+
+
+def _correct_pool(call: Call, inferred: Shape) -> Shape:
+    """ONNX Runtime drops a last window that starts in the padding, and pads as if not dilated."""
+    shape, kernel = list(inferred), call.required("kernel_shape")
+    rank, mode = len(kernel), call.attribute("auto_pad", b"NOTSET")
+    pads = call.attribute("pads", [0] * 2 * rank) if mode == b"NOTSET" else [0] * 2 * rank
+    for axis, size in enumerate(call.shape()[2:]):
+        if not isinstance(size, int):
+            continue
+        stride = call.attribute("strides", [1] * rank)[axis]
+        before, padding = pads[axis], pads[axis] + pads[axis + rank]
+        if mode.startswith(b"SAME"):
+            padding = (size - 1) // stride * stride + kernel[axis] - size
+            before = math.trunc((padding + (mode == b"SAME_LOWER")) / 2)
+        reach = (kernel[axis] - 1) * call.attribute("dilations", [1] * rank)[axis] + 1
+        moves = (size + padding - reach) / stride
+        count = math.trunc(moves) + 1
+        if call.attribute("ceil_mode"):
+            count = math.ceil(moves) + (math.ceil(moves) * stride < size + before)
+        if count >= 0:
+            shape[axis + 2] = either(shape[axis + 2], count)
+    return tuple(shape)
+
+
+def _correct_conv_transpose(call: Call, inferred: Shape) -> Shape:
+    """With SAME padding, ONNX adds `output_padding` to size * stride and ONNX Runtime does not."""
+    if call.attribute("output_shape") or not call.attribute("auto_pad", b"").startswith(b"SAME"):
+        return inferred
+    sizes = call.shape()[2:]
+    strides = call.attribute("strides", [1] * len(sizes))
+    dims = zip(inferred[2:], sizes, strides, strict=True)
+    return (*inferred[:2], *(either(x, minimum(x, size * stride)) for x, size, stride in dims))
+
+
+def _correct_einsum(call: Call, _: Shape) -> Shape:
+    """ONNX takes a label's size from its first operand, though that may be a 1 that broadcasts."""
+    equation = call.required("equation").decode().replace(" ", "").replace("...", ".")
+    operands, arrow, result = equation.partition("->")
+    sizes: dict[str, Shape] = {".": ()}
+    for index, labels in enumerate(operands.split(",")):
+        shape = call.shape(index)
+        spare = len(shape) - len(labels) + 1
+        for label in labels:
+            taken = spare if label == "." else 1
+            sizes[label] = broadcast_shapes(sizes.get(label, ()), shape[:taken])
+            shape = shape[taken:]
+    if not arrow:
+        result = "".join(sorted(x for x in sizes if x == "." or operands.count(x) == 1))
+    return tuple(dim for label in result for dim in sizes[label])
+
+
+#: From the shape that was inferred for an output, to one that covers every engine.
+CORRECTIONS: dict[str, Callable[[Call, Shape], Shape]] = {
+    **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), _correct_pool),
+    **dict.fromkeys(("Resize", "Upsample"), _correct_resize),
+    "ConvTranspose": _correct_conv_transpose,
+    "Einsum": _correct_einsum,
+    # ONNX Runtime also broadcasts the input to the slope. Before opset 7 nothing was broadcast.
+    "PRelu": lambda call, shape: shape if call.opsets[""] < 7 else _elementwise(call)[0],
+    "Slice": _correct_slice,
+}
 
 RULES: dict[str, Callable[[Call], list[Shape]]] = {
     op: rule

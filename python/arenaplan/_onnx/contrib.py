@@ -28,7 +28,8 @@ def _as_standard(op: str, operands: slice, typed_by: int = 0) -> _Rule:
     def rule(call: Call) -> list[Fact | None]:
         if call.attribute("channels_last"):
             return []
-        inputs = [Fact(TensorProto.FLOAT, fact and fact.shape) for fact in call.inputs[operands]]
+        indices = range(len(call.inputs))[operands]
+        inputs = [Fact(TensorProto.FLOAT, call.shape(index)) for index in indices]
         names = [f"input{index}" for index in range(len(inputs))]
         node = onnx.helper.make_node(op, names, call.node.output)
         known = onnx.defs.get_schema(op, 17).attributes
@@ -42,7 +43,8 @@ def _as_standard(op: str, operands: slice, typed_by: int = 0) -> _Rule:
 def _layer_norm(call: Call) -> list[Fact]:
     shape = call.shape()
     axis = call.axis(len(shape), -1)
-    statistic = Fact(TensorProto.FLOAT, (*shape[:axis], *[1] * (len(shape) - axis)))
+    dtype = call.attribute("stash_type", TensorProto.FLOAT)
+    statistic = Fact(dtype, (*shape[:axis], *[1] * (len(shape) - axis)))
     return [Fact(call.input(1).dtype, shape), statistic, statistic]
 
 
@@ -57,7 +59,8 @@ def _embed_layer_norm(call: Call) -> list[Fact]:
 
 
 def _packed_matmul(call: Call) -> list[Fact]:
-    return [Fact(call.input(0).dtype, (*call.shape()[:-1], call.required("N")))]
+    columns = call.required("N" if call.attribute("transB", 1) else "K")
+    return [Fact(call.input(0).dtype, (*call.shape()[:-1], columns))]
 
 
 def _fused_matmul(call: Call) -> list[Fact]:

@@ -1,6 +1,5 @@
 """If, Loop, Scan and SequenceMap: the shapes of their outputs, and the memory of their bodies."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,15 +7,17 @@ from typing import NamedTuple
 import onnx
 from onnx import TensorProto
 
-from .facts import Call, Fact, array_of, cover, normal_axis, replaced
+from .facts import Call, Fact, array_of, cover, normal_axis, replaced, with_unknown_value
 from .quantity import Dim, between, high, low, maximum, up_to
 from .sequences import element_of, length_of
 from .sized import ModelError
 
 # How many nodes to infer while following a loop whose state changes shape, before asking the user.
 _PATIENCE = 20_000
-# Without a limit on the trips, a state that is still growing after so many is taken to go on.
+# Where that would not do, a state that is still growing after so many trips is taken to go on.
 _OPEN_TRIPS = 4
+# Exporters write a `while` as a Loop of as many trips as an int32 or an int64 can count.
+_ENDLESS = 2**31 - 1
 
 
 class Outcome(NamedTuple):
@@ -31,10 +32,12 @@ class Scope:
     Attributes:
         run: Sizes a subgraph for these inputs.
         bounded: Applies the user's bounds to the node's output of this index.
+        visits: How many nodes have been sized so far, at any depth.
     """
 
     run: Callable[[onnx.GraphProto, Sequence[Fact]], Outcome]
     bounded: Callable[[int, Fact], Fact]
+    visits: Callable[[], int]
 
 
 def _if(call: Call, scope: Scope) -> Outcome:
@@ -48,26 +51,36 @@ def _if(call: Call, scope: Scope) -> Outcome:
 def _loop(call: Call, scope: Scope) -> Outcome:
     body = call.required("body")
     limit = maximum(call.scalar(0), 0) if call.has(0) else between(0)
-    counter, flag = Fact(TensorProto.INT64, ()), Fact(TensorProto.BOOL, ())
+    if high(limit) >= _ENDLESS:
+        limit = between(0)
+    counter = _single(TensorProto.INT64, body.input[0])
     counter = replace(counter, value=array_of([up_to(limit - 1)], counter))
+    flag = with_unknown_value(_single(TensorProto.BOOL, body.input[1]))
     if call.has(1):  # The body runs only while the condition holds.
-        flag = Fact(TensorProto.BOOL, call.shape(1))
         flag = replace(flag, value=array_of([True], flag))
     stays_true = True
 
     def trip(state: list[Fact]) -> Outcome:
         nonlocal stays_true
         (condition, *outputs), body_bytes = scope.run(body, [counter, flag, *state])
-        passed_on = condition is flag or (condition.known is not None and condition.known.all())
-        stays_true &= bool(passed_on)
+        stays_true &= _elements(condition) in ([True], _elements(flag))
         return Outcome(outputs, body_bytes)
 
     initial = [call.input(index) for index in range(2, len(call.inputs))]
-    state, last = _settle(initial, trip, high(limit), len(body.node), scope)
+    state, last = _settle(initial, trip, high(limit), scope)
     runs_out = stays_true and (not call.has(1) or call.scalar(1) == 1)
     trips = limit if runs_out else up_to(limit)
     stacked = [_stacked(fact, 0, trips) for fact in last.outputs[len(state) :]]
     return Outcome(state + stacked, last.body_bytes)
+
+
+def _single(dtype: int, declared: onnx.ValueInfoProto) -> Fact:
+    """The counter and the condition have one element, at the rank that the body declares."""
+    return Fact(dtype, (1,) * len(declared.type.tensor_type.shape.dim))
+
+
+def _elements(fact: Fact) -> list[object]:
+    return [] if fact.value is None else list(fact.value.ravel().tolist())
 
 
 def _scan(call: Call, scope: Scope) -> Outcome:
@@ -84,7 +97,7 @@ def _scan(call: Call, scope: Scope) -> Outcome:
         slices.append(Fact(call.input(index).dtype, replaced(shape, axis)))
     initial = [call.input(index) for index in range(carried)]
     state, last = _settle(
-        initial, lambda state: scope.run(body, state + slices), high(trips), len(body.node), scope
+        initial, lambda state: scope.run(body, state + slices), high(trips), scope
     )
     rows = last.outputs[carried:]
     axes = call.attribute("scan_output_axes", [0] * len(rows))
@@ -103,23 +116,25 @@ def _stacked(row: Fact, axis: int, trips: Dim) -> Fact:
     if row.shape is None:
         raise ModelError("the rank of a scan output is known only at run time", "unsupported")
     axis = normal_axis(axis, len(row.shape) + 1)
-    return Fact(row.dtype, (*row.shape[:axis], trips, *row.shape[axis:]))
+    # After no trip at all, an engine has 0 for each size that a trip would have told it.
+    shape = [dim if isinstance(dim, int) or low(trips) > 0 else up_to(dim) for dim in row.shape]
+    return Fact(row.dtype, (*shape[:axis], trips, *shape[axis:]))
 
 
 def _settle(
     initial: list[Fact],
     trip: Callable[[list[Fact]], Outcome],
     trips: float,
-    body_nodes: int,
     scope: Scope,
 ) -> tuple[list[Fact], Outcome]:
     """A state that covers the start and the end of every trip, and a trip that covers all."""
     state = [cover([fact, fact]) for fact in initial]
-    patience = _OPEN_TRIPS if trips == math.inf else _PATIENCE // (body_nodes + 1)
     given_up: set[int] = set()
-    done = 0
+    done, hurry = 0, False
     while True:
+        before = scope.visits()
         outcome = trip(state)
+        cost = scope.visits() - before + 1
         done += 1
         ends = outcome.outputs[: len(state)]
         grown = [cover(pair) for pair in zip(state, ends, strict=True)]
@@ -130,7 +145,7 @@ def _settle(
         ]
         if not changed or done >= trips:
             return grown, outcome
-        hurry = done >= _OPEN_TRIPS and trips > patience
+        hurry |= done >= _OPEN_TRIPS and trips * cost > _PATIENCE
         settled = True
         for index in changed:
             if hurry:
@@ -163,7 +178,8 @@ def _widened(before: Fact, after: Fact) -> Fact:
         least = 0 if low(new) < low(old) else low(old)
         return between(least) if high(new) > high(old) else between(least, high(old))
 
-    shape = tuple(map(widen, before.shape, after.shape))
+    # An empty sequence says nothing about the shape of elements.
+    shape = after.shape if before.length == 0 else tuple(map(widen, before.shape, after.shape))
     length = None if after.length is None else widen(before.length or 0, after.length)
     return Fact(after.dtype, shape, length=length)
 

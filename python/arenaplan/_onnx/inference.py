@@ -7,14 +7,14 @@ from dataclasses import replace
 import onnx
 from onnx import TensorProto
 
-from .bounds import RULES
+from .bounds import CORRECTIONS, RULES
 from .facts import Call, Fact, Shape
 from .quantity import Dim, Quantity, between, high, product, up_to
 from .sized import ModelError
 
 # No dimension of their outputs shrinks when a dimension of an input grows.
 _MONOTONE = {
-    *("AveragePool", "Conv", "ConvInteger", "ConvTranspose", "DepthToSpace", "DFT", "Einsum"),
+    *("AveragePool", "Conv", "ConvInteger", "ConvTranspose", "DepthToSpace", "DFT"),
     *("LpPool", "MaxPool", "QLinearConv", "SpaceToDepth"),
 }
 # Their outputs have no more elements than their first input.
@@ -38,7 +38,7 @@ def schema_of(call: Call) -> onnx.defs.OpSchema | None:
 
 
 def infer(call: Call) -> list[Fact | None]:
-    """One entry for each output, None if its type or rank is open. A dimension may be unbounded."""
+    """One entry for each output, None if its type or size is open. A dimension may be unbounded."""
     schema = schema_of(call)
     if schema is None:
         return [None] * len(call.node.output)
@@ -49,9 +49,15 @@ def infer(call: Call) -> list[Fact | None]:
         name and _is_open(fact) for name, fact in zip(call.node.output, outputs, strict=True)
     ):
         outputs = _by_rules(call, schema, outputs)
-    return [
-        _limited(call, fact) if fact.dtype and fact.shape is not None else None for fact in outputs
-    ]
+    return [_finished(call, fact) for fact in outputs]
+
+
+def _finished(call: Call, fact: Fact) -> Fact | None:
+    op = "" if call.node.domain else call.node.op_type
+    if op in CORRECTIONS and fact.shape is not None:
+        fact = replace(fact, shape=CORRECTIONS[op](call, fact.shape))
+    fact = _limited(call, fact)
+    return fact if fact.dtype and (fact.shape is not None or fact.limit < math.inf) else None
 
 
 def _is_open(fact: Fact) -> bool:
@@ -86,7 +92,11 @@ def _limited(call: Call, fact: Fact) -> Fact:
     op = call.node.op_type
     if op in _NEVER_GROW:
         return replace(fact, limit=call.input(0).most)
-    count = product(fact.shape or ())
+    if op.startswith("Reduce") and (shape := call.input(0).shape) is not None:
+        return replace(fact, limit=math.prod(max(high(dim), 1) for dim in shape))
+    if fact.shape is None:
+        return fact
+    count = product(fact.shape)
     alike = [x.limit for x in call.given if x.shape is not None and product(x.shape) == count]
     return replace(fact, limit=min(alike, default=math.inf))
 

@@ -16,13 +16,13 @@ _IDLE_IF_ALONE = _names("Concat Max Mean Min Sum")
 # An element of the result depends on the same element of the first input, and on no other of it.
 _MAPS = _names("""
     Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BitwiseNot Cast CastLike Ceil Celu Clip
-    Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Mish Neg Not PRelu
+    Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Mish Neg Not
     Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh
     ThresholdedRelu""")
 # The same holds of each input that is not broadcast.
 _ZIPS = _names("""
     Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
-    LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Where Xor""")
+    LessOrEqual Max Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor""")
 
 # The inputs that decide a result's shape or what runs, which the host reads to launch a kernel.
 _HOST_INPUTS: Mapping[str, tuple[int, ...]] = {

@@ -63,8 +63,12 @@ def _split(call: Call) -> Fact:
     dtype, shape = call.input(0).dtype, call.shape()
     axis = call.axis(len(shape))
     size = shape[axis]
-    if not call.has(1):
-        kept = (1,) if call.attribute("keepdims", 1) else ()
+    kept = (1,) if call.attribute("keepdims", 1) else ()
+    # The specification ignores `keepdims` beside a split, but exporters and engines unbind so.
+    unbinds = call.has(1) and not kept and not call.shape(1)
+    if unbinds and call.scalar(1) != 1:
+        raise ModelError("with keepdims=0, a scalar split must be the constant 1", "unsupported")
+    if unbinds or not call.has(1):
         return Fact(dtype, replaced(shape, axis, *kept), length=size)
     if call.shape(1):
         if call.input(1).known is None:

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 
 from . import contrib, control, sequences
+from .bounds import CORRECTIONS
 from .control import Outcome
 from .dimensions import Dimensions
 from .facts import SMALL, Call, Fact, bits_of, dtype_name, with_unknown_value
@@ -18,7 +19,7 @@ from .folding import folded
 from .inference import infer, schema_of
 from .loading import domain_of, load, opsets_of, stored_fact
 from .ordering import Step, sorted_steps
-from .quantity import high
+from .quantity import between, high
 from .sized import ModelError, SizedModel, SizedNode, SizedTensor
 
 _MAX_BYTES = 2**60
@@ -64,6 +65,7 @@ class _Sizer:
         self._opsets = opsets
         self._dimensions = dimensions
         self._taken_on_trust: dict[str, None] = {}
+        self._visits = 0
 
     def size(self, graph: onnx.GraphProto) -> SizedModel:
         if not all(isinstance(name, str) for name in _names(graph)):
@@ -110,6 +112,7 @@ class _Sizer:
         declared = {value.name: value for value in (*graph.value_info, *graph.output)}
         nodes = []
         for step in sorted_steps(graph, facts):
+            self._visits += 1
             node = step.node
             node.domain = domain_of(node.domain)
             with _blame(step):
@@ -138,7 +141,8 @@ class _Sizer:
             if not name:
                 continue
             fact = found[index] if index < len(found) else None
-            if unread and not (fact and fact.exact) and all(x.exact for x in read):
+            is_open = not fact.exact if fact else schema_of(call) is not None
+            if unread and is_open and all(x.exact for x in read):
                 raise ModelError(f"the shape of '{name}' needs a value, but {unread}", "io")
             fact = fact or self._declared(call, name, declared)
             fact = self._dimensions.bounded(name, fact, str(step))
@@ -158,6 +162,7 @@ class _Sizer:
                 lambda index, fact: self._dimensions.bounded(
                     call.node.output[index] or f"{step.name}:{index}", fact, str(step)
                 ),
+                lambda: self._visits,
             )
             return control.RULES[op](call, scope)
         if domain == "" and op == "Constant":
@@ -170,7 +175,11 @@ class _Sizer:
             raise ModelError("nothing bounds the memory of its subgraph", "unsupported")
         found = infer(call)
         complete = [fact for fact in found if fact is not None]
-        return folded(call, complete) if domain == "" and len(complete) == len(found) else found, 0
+        # Where engines differ on a shape, the evaluator's value is only one of their answers.
+        disputed = op in CORRECTIONS and not all(fact.exact for fact in complete)
+        if domain or disputed or len(complete) < len(found):
+            return found, 0
+        return folded(call, complete), 0
 
     def _constant(self, call: Call) -> Fact:
         if len(call.node.attribute) != 1:
@@ -184,17 +193,20 @@ class _Sizer:
 
     def _declared(self, call: Call, name: str, declared: Mapping[str, onnx.ValueInfoProto]) -> Fact:
         op = ".".join(filter(None, (call.node.domain, call.node.op_type)))
-        # A shape recorded in one run says nothing of an operand that changes from run to run.
-        steady = schema_of(call) is None or all(fact.exact for fact in call.given)
-        fact = self._dimensions.declared(declared[name]) if name in declared and steady else None
+        known = schema_of(call) is not None
+        ranked = all(operand.shape is not None for operand in call.given)
+        fact = self._dimensions.declared(declared[name]) if name in declared and ranked else None
         if fact is None:
-            known = schema_of(call) is not None
             cause = "cannot be inferred" if known else f"follows from no rule that we have for {op}"
             raise ModelError(
                 f"the shape of '{name}' {cause}, and the file declares no tensor shape that holds",
                 "unsupported",
             )
         self._taken_on_trust[op] = None
+        # Sizes recorded in one run say nothing where an operand's shape changes from run to run,
+        # or the short list of integers that ONNX lacked to infer them.
+        if any(not x.exact or (known and x.value is not x.known) for x in call.given):
+            return replace(fact, shape=tuple(between(0) for _ in fact.shape or ()))
         return fact
 
     def _run(
