@@ -2,11 +2,13 @@
 
 import email
 import shutil
+import subprocess
 import sys
 import tarfile
 import zipfile
 from pathlib import Path
 
+import onnx
 import pytest
 from as_a_user import (
     MODEL,
@@ -86,6 +88,18 @@ def test_pip_installs_a_package_and_a_command_that_plan(source, request, variabl
         assert checked_bytes(tmp_path / "venv/bin/arenaplan", tmp_path / output) == MODEL_BYTES
     installed = {path.name for path in Path(module).parents[1].iterdir()}
     assert not installed & {"nanobind", "tvm_ffi", "scikit_build_core"}
+
+
+def test_the_installed_command_imports_onnx_once_the_extra_is_there(wheel, tmp_path):
+    model = Path(onnx.__file__).parent / "backend/test/data/light/light_squeezenet.onnx"
+    shell(Block.PIP.text.rpartition("venv/bin/arenaplan")[0], tmp_path, SOURCE=wheel)
+    plan = [tmp_path / "venv/bin/arenaplan", "plan", model]
+    bare = subprocess.run(plan, env={"PATH": ""}, capture_output=True, text=True, check=False)
+    assert bare.returncode == 2
+    assert "pip install" in bare.stderr
+
+    run(tmp_path / "venv/bin/pip", "install", "-q", f"{wheel}[onnx]", cwd=tmp_path)
+    assert "proved safe" in subprocess.check_output(plan, env={"PATH": ""}, text=True)
 
 
 def test_the_wheel_holds_the_package_its_stubs_and_the_command_alone(wheel, tmp_path):
