@@ -6,9 +6,9 @@
 #include <new>
 
 #include "arenaplan/core/version.h"
-#include "arenaplan/report/summary.h"
 #include "cli/commands.h"
 #include "core/text.h"
+#include "report/summary.h"
 
 namespace arenaplan::cli {
 namespace {

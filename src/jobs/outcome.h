@@ -1,12 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "arenaplan/check/check.h"
-#include "arenaplan/report/summary.h"
 #include "jobs/input.h"
+#include "report/summary.h"
 
 namespace arenaplan::jobs {
 
@@ -18,6 +19,8 @@ struct Outcome {
   std::optional<CheckedPacking> packing;
   /// What is saved under the input's own suffix: a table as it was read, or a model with its plan.
   Input source;
+  /// A .tflite or .pte file as it was before it was planned.
+  std::shared_ptr<const std::string> original;
 
   /// `plan`, or why this kind of input has none.
   Result<CheckedPlan> graph_plan() const;

@@ -105,6 +105,7 @@ Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t 
     const auto plan_model = input.kind == FileKind::pte ? plan_pte : plan_tflite;
     ARENAPLAN_ASSIGN(Outcome outcome, plan_model(input, overhead.deducted_from(options)));
     ARENAPLAN_TRY(input.blame(apply_capacity(options.capacity, outcome.summary.arenas)));
+    outcome.original = std::make_shared<const std::string>(std::move(input.content));
     return outcome;
   }
   if (input.kind == FileKind::table) {

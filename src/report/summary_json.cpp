@@ -1,5 +1,5 @@
-#include "arenaplan/report/summary.h"
 #include "core/json_writer.h"
+#include "report/summary.h"
 
 namespace arenaplan {
 namespace {

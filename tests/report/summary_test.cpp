@@ -1,4 +1,4 @@
-#include "arenaplan/report/summary.h"
+#include "report/summary.h"
 
 #include "support/results.h"
 

@@ -10,6 +10,8 @@
 #include "arenaplan/check/violation.h"
 #include "arenaplan/core/bytes.h"
 #include "arenaplan/core/device.h"
+#include "report/advice.h"
+#include "report/explanation.h"
 
 namespace arenaplan {
 
@@ -30,6 +32,7 @@ struct ArenaSummary {
   std::optional<Bytes> baseline_bytes;  ///< What the input needed before, if there was a before.
   std::optional<Bytes> capacity;
   std::optional<WholeArena> whole;  ///< If set, the other sizes but the capacity are the head's.
+  std::optional<report::Explanation> explanation;
 
   bool optimal() const { return lower_bound == bytes; }
   Bytes total_bytes() const { return whole ? whole->total_bytes : bytes; }
@@ -64,6 +67,8 @@ struct Summary {
   std::optional<TargetSummary> target;
   std::optional<RewriteSummary> rewrite;
   std::string hint;  ///< What other flags would save. It is not in the JSON.
+  /// The best first. Absent if none was looked for.
+  std::optional<std::vector<report::Advice>> advice;
 
   /// True if proved, false if refuted, and empty if neither.
   std::optional<bool> safe() const;

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "arenaplan/planner/planner.h"
+#include "jobs/outcome.h"
+
+namespace arenaplan::jobs {
+
+/// Sets the summary's advice, by planning again with each change. The outcome has been explained,
+/// and was planned with `options`, except that their time limit is now what is left for advice.
+void advise(Outcome& outcome, const PlanOptions& options);
+
+}  // namespace arenaplan::jobs
