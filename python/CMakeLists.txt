@@ -11,10 +11,9 @@ endif()
 set(package "${CMAKE_CURRENT_BINARY_DIR}/arenaplan")
 
 file(GLOB_RECURSE bindings CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(arenaplan_native NB_SUPPRESS_WARNINGS NB_DOMAIN arenaplan ${bindings}
-  "${PROJECT_SOURCE_DIR}/src/cli/capacity.cpp")  # A capacity is spelled as it is for the command.
+nanobind_add_module(arenaplan_native NB_SUPPRESS_WARNINGS NB_DOMAIN arenaplan ${bindings})
 set_target_properties(arenaplan_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
-target_include_directories(arenaplan_native PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(arenaplan_native PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(arenaplan_native SYSTEM PRIVATE
   "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>"
   "$<TARGET_PROPERTY:arenaplan_dlpack_header,INTERFACE_INCLUDE_DIRECTORIES>")

@@ -11,6 +11,7 @@
 
 #include "arenaplan/check/check.h"
 #include "arenaplan/core/result.h"
+#include "arenaplan/planner/planner.h"
 #include "jobs/outcome.h"
 
 namespace arenaplan::python {
@@ -41,6 +42,7 @@ inline void unwrap(const Result<void>& result) {
 /// arenaplan.Plan: an outcome that is not refuted, and that fits.
 struct PyPlan {
   jobs::Outcome outcome;
+  PlanOptions options;  ///< What it was planned with, for advice.
 };
 
 /// Raises arenaplan.Error for the plan of a buffer table, which has no graph.

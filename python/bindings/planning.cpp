@@ -12,8 +12,8 @@
 #include "bindings/common.h"
 #include "bindings/gil.h"
 #include "bindings/interrupt.h"
-#include "cli/capacity.h"
 #include "core/try.h"
+#include "jobs/capacity.h"
 #include "jobs/check.h"
 #include "jobs/plan.h"
 
@@ -74,7 +74,7 @@ PyPlan solve(PlanOptions options, const Search& search) {
 
 PlanOptions make_options(bool keep_order, const std::vector<std::string>& capacities,
                          std::optional<double> time_limit, unsigned threads) {
-  Result<Capacity> capacity = cli::parse_capacity(capacities);
+  Result<Capacity> capacity = jobs::parse_capacity(capacities);
   if (!capacity) {
     Error error = capacity.error();
     error.message.erase(0, error.message.find_first_not_of('-'));  // It names the command's flag.

@@ -3,12 +3,12 @@
 #include <iostream>
 
 #include "arenaplan/formats/graph_json.h"
-#include "cli/capacity.h"
 #include "cli/commands.h"
 #include "cli/interrupt.h"
 #include "cli/onnx.h"
 #include "cli/progress.h"
 #include "core/try.h"
+#include "jobs/capacity.h"
 #include "jobs/check.h"
 #include "jobs/plan.h"
 #include "jobs/save.h"
@@ -29,7 +29,7 @@ Result<PlanOptions> plan_options(const Arguments& arguments) {
       !(std::isfinite(*arguments.time_limit) && *arguments.time_limit >= 0)) {
     return invalid("--time-limit {}: give a number of seconds, 0 or more", *arguments.time_limit);
   }
-  ARENAPLAN_ASSIGN(Capacity capacity, parse_capacity(arguments.capacities));
+  ARENAPLAN_ASSIGN(Capacity capacity, jobs::parse_capacity(arguments.capacities));
   return PlanOptions{arguments.keep_order, std::move(capacity),
                      Effort{arguments.time_limit, arguments.threads}};
 }

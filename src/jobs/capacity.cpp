@@ -1,4 +1,4 @@
-#include "cli/capacity.h"
+#include "jobs/capacity.h"
 
 #include <algorithm>
 #include <cctype>
@@ -7,7 +7,7 @@
 #include "core/text.h"
 #include "core/try.h"
 
-namespace arenaplan::cli {
+namespace arenaplan::jobs {
 namespace {
 
 std::optional<Bytes> bytes_in_unit(std::string unit) {
@@ -76,4 +76,4 @@ Result<Capacity> parse_capacity(std::span<const std::string> values) {
   return capacity;
 }
 
-}  // namespace arenaplan::cli
+}  // namespace arenaplan::jobs

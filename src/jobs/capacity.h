@@ -5,9 +5,9 @@
 
 #include "arenaplan/planner/planner.h"
 
-namespace arenaplan::cli {
+namespace arenaplan::jobs {
 
 /// Reads the values of --capacity: `1048576`, `256KiB`, `1.5 MiB` or `cuda:0=2GiB`.
 Result<Capacity> parse_capacity(std::span<const std::string> values);
 
-}  // namespace arenaplan::cli
+}  // namespace arenaplan::jobs
