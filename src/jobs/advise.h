@@ -9,4 +9,7 @@ namespace arenaplan::jobs {
 /// and was planned with `options`, except that their time limit is now what is left for advice.
 void advise(Outcome& outcome, const PlanOptions& options);
 
+/// Whether advise() is sure to take no more than a moment. It depends on no clock.
+bool is_cheap_to_advise(const Outcome& outcome);
+
 }  // namespace arenaplan::jobs

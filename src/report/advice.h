@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "arenaplan/core/bytes.h"
@@ -12,10 +13,19 @@
 namespace arenaplan::report {
 
 struct Advice {
-  enum class Kind : std::uint8_t { flag, smaller_tensor, int8_input, after_edge };
+  /// Those that ask less of the user come first.
+  enum class Kind : std::uint8_t {
+    flag,
+    overwritable_input,
+    after_edge,
+    int8_input,
+    smaller_tensor,
+  };
 
   Kind kind = Kind::flag;
   std::string change;  ///< For a person, as an order, with printable names.
+  std::string caveat;  ///< What it costs, or what was assumed. May be empty.
+  /// For a flag: all the flags that shape the plan afterwards, a word each, but for --capacity.
   std::vector<std::string> flags;
   std::string method;
   std::vector<std::string> tensors;
@@ -24,7 +34,10 @@ struct Advice {
   std::size_t arena = 0;
   Bytes total_bytes = 0;  ///< Of that arena afterwards.
   Bytes saved_bytes = 0;
-  std::optional<bool> fits;  ///< Empty without a capacity.
+  std::optional<bool> fits;  ///< Whether every arena then does. Empty without a capacity.
 };
+
+/// The enumerator's own name.
+std::string_view to_string(Advice::Kind kind);
 
 }  // namespace arenaplan::report
