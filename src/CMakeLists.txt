@@ -17,6 +17,8 @@ endif()
 
 arenaplan_layer(formats USES check HEADER_LIBRARIES nlohmann_json::nlohmann_json)
 arenaplan_layer(report USES planner check)
+include("${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
+arenaplan_embed(arenaplan_report arenaplan::report::page_styles "${CMAKE_CURRENT_SOURCE_DIR}/report/page/*.css")
 add_subdirectory(engines/tflite_micro)
 add_subdirectory(engines/executorch)
 arenaplan_layer(onnxruntime FOLDER engines/onnxruntime USES runtime pack)

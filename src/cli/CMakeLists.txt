@@ -1,13 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 
-# The command carries the ONNX importer's source, so it can be moved and needs no file beside it.
-set(importer "${PROJECT_SOURCE_DIR}/python/arenaplan/_onnx")
-set(embed "${PROJECT_SOURCE_DIR}/cmake/embed_importer.cmake")
-file(GLOB modules CONFIGURE_DEPENDS "${importer}/*.py")
-add_custom_command(OUTPUT importer_source.cpp DEPENDS ${modules} "${embed}" VERBATIM
-  COMMAND "${CMAKE_COMMAND}" "-DMODULES=${modules}" -DOUTPUT=importer_source.cpp -P "${embed}")
-
-add_executable(arenaplan_cli ${sources} importer_source.cpp)
+add_executable(arenaplan_cli ${sources})
+arenaplan_embed(arenaplan_cli arenaplan::cli::importer_source "${PROJECT_SOURCE_DIR}/python/arenaplan/_onnx/*.py")
 add_executable(arenaplan::cli ALIAS arenaplan_cli)
 # arenaplan_plan_model() reads ARENAPLAN_BUILT_FOR, to learn whether a cross build can run this.
 set_target_properties(arenaplan_cli PROPERTIES EXPORT_NAME cli
