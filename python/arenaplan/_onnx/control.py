@@ -10,7 +10,7 @@ from onnx import TensorProto
 from .facts import Call, Fact, array_of, cover, normal_axis, replaced, with_unknown_value
 from .quantity import Dim, between, high, low, maximum, up_to
 from .sequences import element_of, length_of
-from .sized import ModelError
+from .sized import ModelError, SizedNode
 
 # How many nodes to infer while following a loop whose state changes shape, before asking the user.
 _PATIENCE = 20_000
@@ -18,6 +18,7 @@ _PATIENCE = 20_000
 _OPEN_TRIPS = 4
 # Exporters write a `while` as a Loop of as many trips as an int32 or an int64 can count.
 _ENDLESS = 2**31 - 1
+_BODY_ALIGNMENT = 64
 
 
 class Outcome(NamedTuple):
@@ -182,6 +183,34 @@ def _widened(before: Fact, after: Fact) -> Fact:
     shape = after.shape if before.length == 0 else tuple(map(widen, before.shape, after.shape))
     length = None if after.length is None else widen(before.length or 0, after.length)
     return Fact(after.dtype, shape, length=length)
+
+
+def bytes_of_body(nodes: list[SizedNode], sizes: dict[str, int], outputs: list[str]) -> int:
+    """The height of a first-fit layout of a subgraph's own tensors, run in order."""
+    last = {name: at for at, node in enumerate(nodes) for name in (*node.inputs, *node.captures)}
+    last |= dict.fromkeys(outputs, len(nodes))
+    made = {name for node in nodes for name in node.outputs}
+    live: list[tuple[int, int, int]] = []  # Offset, end, and the last step that needs it.
+    height = 0
+
+    def place(size: int, until: int) -> None:
+        nonlocal height
+        size, offset = size + -size % _BODY_ALIGNMENT, 0
+        for start, end, _ in sorted(live):
+            if start - offset >= size:
+                break
+            offset = max(offset, end)
+        live.append((offset, offset + size, until))
+        height = max(height, offset + size)
+
+    for name in sorted(sizes.keys() - made):
+        place(sizes[name], len(nodes))
+    for at, node in enumerate(nodes):
+        live[:] = [block for block in live if block[2] >= at]
+        for name in node.outputs:
+            place(sizes.get(name, 0), last.get(name, at))
+        place(node.body_bytes, at)
+    return height
 
 
 RULES: dict[str, Callable[[Call, Scope], Outcome]] = {

@@ -16,6 +16,9 @@ from .sized import ModelError
 #: Tensors of more elements than this are neither read nor computed.
 SMALL = 1024
 
+#: The element types that shapes are computed in.
+INTEGRAL = (TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL)
+
 Shape: TypeAlias = tuple[Dim, ...]
 Array: TypeAlias = NDArray[Any]
 
@@ -123,8 +126,7 @@ def cover(facts: Sequence[Fact]) -> Fact:
 
 def with_unknown_value(fact: Fact) -> Fact:
     """Gives each element of a short list of integers an unknown, which a shape may then use."""
-    integral = fact.dtype in (TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL)
-    if fact.value is not None or not integral or fact.length is not None:
+    if fact.value is not None or fact.dtype not in INTEGRAL or fact.length is not None:
         return fact
     if not fact.exact or fact.most > 16:
         return fact

@@ -13,7 +13,7 @@ import onnx
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
-from .facts import SMALL, Array, Call, Fact, array_of
+from .facts import INTEGRAL, SMALL, Array, Call, Fact, array_of
 from .quantity import Dim, between, either, floor_divide, high, low, maximum, minimum, product
 
 # These only move the elements of their first input, or for Concat of all.
@@ -118,10 +118,7 @@ def _values(call: Call, outputs: list[Fact]) -> list[Array]:
     # The evaluator may go through a vast array on its way to an empty one, as for Tile.
     if all(fact.most == 0 for fact in outputs):
         return [array_of([], fact) for fact in outputs if fact.exact]
-    integral = all(
-        fact.dtype in (TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL)
-        for fact in call.given
-    )
+    integral = all(fact.dtype in INTEGRAL for fact in call.given)
     if op == "Div" and integral and all(value.dtype != object for value in values):
         # Some versions of the evaluator round down, or go through floating point.
         return [np.asarray((values[0] - np.fmod(*values)) // values[1])]

@@ -7,7 +7,8 @@ from dataclasses import replace
 import onnx
 from onnx import TensorProto
 
-from .bounds import CORRECTIONS, RULES
+from .bounds import RULES
+from .corrections import CORRECTIONS
 from .facts import Call, Fact, Shape
 from .quantity import Dim, Quantity, between, high, product, up_to
 from .sized import ModelError

@@ -1,7 +1,7 @@
-"""What each node reads, and an order in which the nodes of a graph can run."""
+"""The structure of a graph: its nodes, what each reads, and an order in which they can run."""
 
 import heapq
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 import onnx
@@ -22,11 +22,22 @@ class Step(NamedTuple):
         return f"node '{self.name}' ({self.node.op_type})"
 
 
+def domain_of(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         if attribute.HasField("g"):
             yield attribute.g
         yield from attribute.graphs
+
+
+def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for graph in subgraphs(node):
+            yield from all_nodes(graph.node)
 
 
 def given_names(graph: onnx.GraphProto) -> set[str]:

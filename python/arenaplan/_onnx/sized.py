@@ -21,7 +21,6 @@ class SizedTensor:
             follows from the shape of a run-time tensor is not, though its value may be known.
     """
 
-    name: str
     dtype: str
     bits: int
     shape: tuple[int, ...] | None
@@ -65,7 +64,6 @@ class SizedModel:
         notes: Sentences for the user, on sizes that rest on something other than inference.
     """
 
-    name: str
     nodes: tuple[SizedNode, ...]
     tensors: Mapping[str, SizedTensor]
     inputs: tuple[str, ...]
@@ -75,10 +73,10 @@ class SizedModel:
 
 
 class ModelError(Exception):
-    """Why a model cannot be sized. The message starts with the file's name.
+    """Why a model cannot be imported.
 
     Attributes:
-        code: "invalid_argument", "io" or "unsupported".
+        code: As that of arenaplan.Error, such as "invalid_argument" or "unsupported".
         dims: The names that the user must give values for. The message says what each means, and
             leaves it to the caller to add how to type them.
     """

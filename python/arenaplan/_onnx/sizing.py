@@ -11,19 +11,19 @@ import numpy as np
 import onnx
 
 from . import contrib, control, sequences
-from .bounds import CORRECTIONS
 from .control import Outcome
+from .corrections import CORRECTIONS
 from .dimensions import Dimensions
 from .facts import SMALL, Call, Fact, bits_of, dtype_name, with_unknown_value
 from .folding import folded
 from .inference import infer, schema_of
-from .loading import domain_of, load, opsets_of, stored_fact
-from .ordering import Step, sorted_steps
+from .loading import load, opsets_of
+from .ordering import Step, domain_of, sorted_steps, subgraphs
 from .quantity import between, high
 from .sized import ModelError, SizedModel, SizedNode, SizedTensor
+from .weights import stored_fact
 
 _MAX_BYTES = 2**60
-_BODY_ALIGNMENT = 64
 _RANDOM = {
     *("Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"),
     "RandomUniformLike",
@@ -81,9 +81,8 @@ class _Sizer:
             self._dimensions.check_bounds()
         self._dimensions.check_names()
         return SizedModel(
-            graph.name,
             tuple(nodes),
-            {name: _sized(name, fact) for name, fact in facts.items()},
+            {name: _sized(fact) for name, fact in facts.items()},
             tuple(inputs),
             tuple(value.name for value in graph.output),
             self._opsets[""],
@@ -147,7 +146,8 @@ class _Sizer:
             fact = fact or self._declared(call, name, declared)
             fact = self._dimensions.bounded(name, fact, str(step))
             passes_on = fact.known is None and fact.most <= SMALL and constant
-            fact = replace(fact, constant=constant, unread=fact.unread or unread * passes_on)
+            inherited = unread if passes_on else ""
+            fact = replace(fact, constant=constant, unread=fact.unread or inherited)
             with _blame(f"output '{name}'"):
                 facts[name] = _checked(fact)
         return body_bytes
@@ -171,7 +171,7 @@ class _Sizer:
             return [sequences.RULES[op](call)], 0
         if (domain, op) in contrib.RULES and (domain or schema_of(call) is None):
             return contrib.RULES[domain, op](call), 0
-        if any(a.HasField("g") or a.graphs for a in call.node.attribute):
+        if list(subgraphs(call.node)):
             raise ModelError("nothing bounds the memory of its subgraph", "unsupported")
         found = infer(call)
         complete = [fact for fact in found if fact is not None]
@@ -222,7 +222,9 @@ class _Sizer:
         nodes = self._walk(graph, facts)
         own = {name: fact.bytes for name, fact in facts.maps[0].items() if not fact.constant}
         outputs = [value.name for value in graph.output]
-        return Outcome([facts[name] for name in outputs], _body_bytes(nodes, own, outputs))
+        return Outcome(
+            [facts[name] for name in outputs], control.bytes_of_body(nodes, own, outputs)
+        )
 
 
 def _names(graph: onnx.GraphProto) -> Iterator[str]:
@@ -249,37 +251,9 @@ def _checked(fact: Fact) -> Fact:
     return with_unknown_value(fact)
 
 
-def _sized(name: str, fact: Fact) -> SizedTensor:
+def _sized(fact: Fact) -> SizedTensor:
     shape = None
     if fact.shape is not None and fact.length is None:
         shape = tuple(int(high(dim)) for dim in fact.shape)
     dtype, bits = dtype_name(fact.dtype), bits_of(fact.dtype)
-    return SizedTensor(name, dtype, bits, shape, fact.bytes, fact.exact, fact.constant)
-
-
-def _body_bytes(nodes: list[SizedNode], sizes: dict[str, int], outputs: list[str]) -> int:
-    """The height of a first-fit layout of a subgraph's own tensors, run in order."""
-    last = {name: at for at, node in enumerate(nodes) for name in (*node.inputs, *node.captures)}
-    last |= dict.fromkeys(outputs, len(nodes))
-    made = {name for node in nodes for name in node.outputs}
-    live: list[tuple[int, int, int]] = []  # Offset, end, and the last step that needs it.
-    height = 0
-
-    def place(size: int, until: int) -> None:
-        nonlocal height
-        size, offset = size + -size % _BODY_ALIGNMENT, 0
-        for start, end, _ in sorted(live):
-            if start - offset >= size:
-                break
-            offset = max(offset, end)
-        live.append((offset, offset + size, until))
-        height = max(height, offset + size)
-
-    for name in sorted(sizes.keys() - made):
-        place(sizes[name], len(nodes))
-    for at, node in enumerate(nodes):
-        live[:] = [block for block in live if block[2] >= at]
-        for name in node.outputs:
-            place(sizes.get(name, 0), last.get(name, at))
-        place(node.body_bytes, at)
-    return height
+    return SizedTensor(dtype, bits, shape, fact.bytes, fact.exact, fact.constant)
