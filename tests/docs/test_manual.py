@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -43,12 +44,27 @@ def run(command, tmp_path):
 
 def test_no_example_is_in_a_language_that_goes_untested():
     for page in RUN_HERE:
-        languages = set(re.findall(r"^```(\w+)", page.read_text(), re.MULTILINE))
+        languages = set(re.findall(r"^```(\S+)", page.read_text(), re.MULTILINE))
+        if page.name == "onnxruntime.md":
+            languages -= {"c++"}  # It needs ONNX Runtime's headers, and the page says so.
         assert languages <= {"sh", "console", "python", "cpp", "c", "json"}, page.name
 
 
+def write_onnx_model(path):
+    """One with the dimensions, the scope and the operator that the manual's commands name."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[batch, length] x) => (float[batch, 1] best) <int64[1] k = {1}> {
+            hidden = Relu(x)
+            best, index = TopK(hidden, k)
+        }""")
+    model.graph.node[0].name = "/encoder/Relu"
+    onnx.save(model, path)
+
+
 @pages_with("sh")
-def test_shell_examples_succeed(run, page):
+def test_shell_examples_succeed(run, page, tmp_path):
+    write_onnx_model(tmp_path / "model.onnx")
     for block in blocks(page, "sh"):
         if block.startswith("make "):
             # This test runs inside them.
@@ -83,6 +99,23 @@ def test_cpp_examples_compile_and_succeed(run, command, page):
         run("./a.out")
 
 
+def test_the_runtime_in_c_computes_its_result(run, command):
+    (source,) = blocks(ROOT / "docs/c-api.md", "c")
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-I", ROOT / "include"]
+    library = ["-L", command.parent, "-larenaplan", f"-Wl,-rpath,{command.parent}"]
+    run("cc", *flags, "-x", "c", "-", *library, input=source)
+    run("./a.out")
+
+
+def test_the_firmware_page_declares_an_arena_within_its_capacity(run):
+    page = ROOT / "docs/firmware.md"
+    run("bash", "-euc", blocks(page, "sh")[0])
+    (use,) = blocks(page, "c")
+    source = use + "int main(void) { return sizeof arena > 48 * 1024 || net_model[4] != 'T'; }"
+    run("cc", "-std=c99", "-Wall", "-Werror", "-I.", "-x", "c", "-", input=source)
+    run("./a.out")
+
+
 def test_the_graph_plan_and_header_of_the_formats_page_belong_together(run, tmp_path):
     page = ROOT / "docs/formats.md"
     graph, plan = blocks(page, "json")
@@ -103,8 +136,36 @@ def test_the_json_of_the_command_page_is_the_demos(run):
     assert json.loads(shown) == json.loads(printed)
 
 
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def links(page):
+    """Each as the file that it leads to, and its anchor or nothing."""
+    for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page)):
+        yield (page.parent / name).resolve() if name else page, anchor
+
+
+def anchors(page):
+    """Those that GitHub makes of the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
-    for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", prose):
-        assert (page.parent / target).exists(), target
+def test_links_lead_to_files_and_headings_that_exist(page):
+    for target, anchor in links(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), target.name
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES[1:]) - {target for target, _ in links(PAGES[0])} == set()
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = ("bench", "cmake", "examples", "include", "python", "src", "tests", "tools")
+    files = (file for folder in folders for file in (ROOT / folder).rglob("*") if file.is_file())
+    for file in (file for file in files if file.suffix != ".pyc"):
+        for name in re.findall(rb"\bdocs/[\w-]+\.md", file.read_bytes()):
+            assert (ROOT / name.decode()).exists(), file
