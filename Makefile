@@ -8,7 +8,7 @@ IN_PARALLEL = -n $(JOBS) --dist loadfile
 VMA = build/conda/include/vma
 INSTALL_VMA = create -y -q -p ./build/conda --override-channels -c conda-forge vulkan-memory-allocator=3.3.0
 
-.PHONY: all command python demo test test-all sanitize cross guest frameworks installs lint format bench bench-onnx bench-pool bench-shared clean
+.PHONY: all command python demo test test-all sanitize cross guest browser frameworks installs fuzz lint format bench bench-onnx bench-pool bench-shared clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -30,7 +30,7 @@ test: built-release python requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(PYTEST) $(IN_PARALLEL)
 
-test-all: test sanitize cross guest frameworks installs
+test-all: test sanitize cross guest browser frameworks installs
 
 sanitize: built-asan built-tsan python requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
@@ -44,6 +44,9 @@ guest: packages-test-all build/release/build.ninja build/guest/vmlinuz
 	cmake --build build/release -j $(JOBS) --target heap_backends_tests guest_init
 	tests/share/guest/run.sh build/guest/vmlinuz build/release
 
+browser: packages-browser command python requirements-test requirements-browser
+	$(PYTEST) tests/browser
+
 frameworks: python requirements-test requirements-frameworks
 	$(PYTEST) $(IN_PARALLEL) tests/frameworks
 
@@ -54,10 +57,10 @@ installs: packages-test-all built-release requirements-test requirements-install
 build/guest/vmlinuz:
 	tests/share/guest/fetch-kernel.sh $@
 
-lint: packages-lint built-release requirements-test requirements-bench requirements-lint
+lint: packages-lint built-release requirements-test requirements-bench requirements-browser requirements-lint
 	tools/lint.sh
 
-format: packages-lint built-release requirements-test requirements-bench requirements-lint
+format: packages-lint built-release requirements-test requirements-bench requirements-browser requirements-lint
 	tools/lint.sh --fix
 
 bench: bench-onnx bench-pool bench-shared packages-bench command requirements-bench requirements-test
