@@ -22,7 +22,8 @@ static arenaplan_graph* build_graph(void) {
   arenaplan_graph* graph;
   must(arenaplan_graph_create(&graph));
   for (int i = 0; i < 3; ++i) {
-    const arenaplan_tensor_spec tensor = {.name = names[i],
+    const arenaplan_tensor_spec tensor = {.struct_size = sizeof tensor,
+                                          .name = names[i],
                                           .dtype = "float32",
                                           .shape = shape,
                                           .rank = 1,
@@ -31,8 +32,10 @@ static arenaplan_graph* build_graph(void) {
     must(arenaplan_graph_add_tensor(graph, &tensor, &ids[i]));
   }
   for (int i = 1; i < 3; ++i) {
-    const arenaplan_op_spec op = {
-        .name = names[i], .inputs = {&ids[i - 1], 1}, .outputs = {&ids[i], 1}};
+    const arenaplan_op_spec op = {.struct_size = sizeof op,
+                                  .name = names[i],
+                                  .inputs = {&ids[i - 1], 1},
+                                  .outputs = {&ids[i], 1}};
     must(arenaplan_graph_add_op(graph, &op, NULL));
   }
   return graph;
@@ -41,7 +44,7 @@ static arenaplan_graph* build_graph(void) {
 int main(void) {
   arenaplan_graph* graph = build_graph();
   arenaplan_plan* plan;
-  arenaplan_arena_info arena;
+  arenaplan_arena_info arena = {.struct_size = sizeof arena};
   must(arenaplan_plan_graph(graph, NULL, &plan));
   must(arenaplan_plan_arena(plan, 0, &arena));
   printf("%lld bytes on %s\n", (long long)arena.bytes, arena.device);

@@ -5,8 +5,12 @@
  * A call that fails returns a status other than ARENAPLAN_OK, sets its `out` handle to null, and
  * leaves a sentence in arenaplan_last_error(). Each handle is destroyed once, in any order: what
  * one needs of another it keeps alive. Destroying null does nothing. Any threads may share a handle
- * through calls that take it as const. Sizes and offsets are in bytes, and strings are UTF-8. In
- * the structs that the caller fills, zero is always the default. */
+ * through calls that take it as const. Sizes and offsets are in bytes, and strings are UTF-8.
+ *
+ * A struct that starts with `struct_size` may gain fields at its end. Set that to its sizeof,
+ * whether you fill the struct or a call does, and leave the rest zero, which is every field's
+ * default. Setting a field that the library is too old for gives ARENAPLAN_UNSUPPORTED, and a call
+ * does not fill one. The other structs never change. */
 
 #include <stddef.h>
 #include <stdint.h>
@@ -45,6 +49,7 @@ enum {
 enum { ARENAPLAN_OWNER, ARENAPLAN_VIEW_OF, ARENAPLAN_REUSES, ARENAPLAN_PART_OF };
 
 typedef struct arenaplan_tensor_spec {
+  size_t struct_size;
   const char* name;
   int64_t bytes;     /* With a dtype, 0 is what the shape needs. */
   const char* dtype; /* Such as "float32". */
@@ -55,6 +60,7 @@ typedef struct arenaplan_tensor_spec {
   int role;
   int overwritable;
   int external;
+  int piecewise;
   int alias; /* Unless ARENAPLAN_OWNER, it lies at `base_offset` in the tensor `base`. */
   uint32_t base;
   int64_t base_offset;
@@ -75,6 +81,7 @@ typedef struct arenaplan_may_overwrite {
 } arenaplan_may_overwrite;
 
 typedef struct arenaplan_op_spec {
+  size_t struct_size;
   const char* name;
   const char* stream;
   arenaplan_ids inputs;
@@ -84,9 +91,9 @@ typedef struct arenaplan_op_spec {
   arenaplan_ids after;
   const arenaplan_may_overwrite* may_overwrite;
   size_t may_overwrite_count;
+  const char* scratch_device;
   int64_t scratch_bytes;
   int64_t scratch_alignment;
-  const char* scratch_device;
 } arenaplan_op_spec;
 
 arenaplan_status arenaplan_graph_create(arenaplan_graph** out);
@@ -105,51 +112,46 @@ arenaplan_status arenaplan_graph_add_op(arenaplan_graph* graph, const arenaplan_
 
 /* ---- Plans. A handle exists only for a plan that the checker has not refused. */
 
-typedef struct arenaplan_plan_options {
-  int keep_order;
-  int64_t capacity;  /* For each arena. ARENAPLAN_DOES_NOT_FIT if no plan within it is found. */
-  double time_limit; /* In seconds. By default a fixed amount of work is done. */
-  unsigned threads;
-} arenaplan_plan_options;
-
-/* For a .tflite model, as the command's flags of the same names. Fields are only ever added at the
- * end, and `struct_size`, which must be sizeof(arenaplan_tflite_options), says which are there. */
-typedef struct arenaplan_tflite_options {
+/* As the command's flags of the same names. */
+typedef struct arenaplan_options {
   size_t struct_size;
-  const char* kernels;          /* "any", "cmsis-nn" or "reference". */
-  const double* max_extra_macs; /* In percent; 10 if null. */
-  int target_bits;              /* 32 or 64. */
+
+  /* Only for a .tflite model. */
+  const char* kernels; /* "any", "cmsis-nn" or "reference". */
+  int target_bits;     /* 32 or 64. */
   int preserve_inputs;
   int rewrite;
-  int embed_model; /* A C header that is saved holds the model too. */
-} arenaplan_tflite_options;
+  int embed_model;              /* A C header that is saved holds the model too. */
+  const double* max_extra_macs; /* In percent; 10 if null. */
+
+  int keep_order;
+  unsigned threads;
+  double time_limit; /* In seconds. By default a fixed amount of work is done. */
+  int64_t capacity;  /* For each arena. ARENAPLAN_DOES_NOT_FIT if no plan within it is found. */
+} arenaplan_options;
 
 typedef struct arenaplan_arena_info {
+  size_t struct_size;
   const char* device;     /* Lasts as long as the plan. */
-  int64_t bytes;          /* Of a .tflite model, the head; see arenaplan_plan_total_bytes(). */
-  int64_t lower_bound;    /* -1 for a plan that was only checked. */
-  int64_t baseline_bytes; /* -1 where there is no before. */
+  int64_t total_bytes;    /* The size to declare, which a capacity limits. */
+  int64_t alignment;      /* Of its first byte. -1 for a buffer table or a .pte program. */
+  int64_t bytes;          /* The same as `total_bytes`, but of a .tflite model only the head. */
+  int64_t lower_bound;    /* Of `bytes`. -1 for a plan that was only checked. */
+  int64_t baseline_bytes; /* What `bytes` was before; -1 where there is no before. */
 } arenaplan_arena_info;
 
 /* `options` may be null. A file is any input of the command but an ONNX model. */
 arenaplan_status arenaplan_plan_graph(const arenaplan_graph* graph,
-                                      const arenaplan_plan_options* options, arenaplan_plan** out);
-arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_plan_options* options,
+                                      const arenaplan_options* options, arenaplan_plan** out);
+arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_options* options,
                                      arenaplan_plan** out);
 /* These prove someone else's plan: a plan's JSON in memory, or a file, where a null `plan_path` is
- * the plan inside the input. One that is refuted gives ARENAPLAN_UNSAFE. */
+ * the plan inside the input. One that is refuted gives ARENAPLAN_UNSAFE. Of the options, only
+ * `kernels`, `target_bits` and `preserve_inputs` may be set, to replace what a model records. */
 arenaplan_status arenaplan_plan_check(const arenaplan_graph* graph, const char* json, size_t length,
                                       arenaplan_plan** out);
 arenaplan_status arenaplan_plan_check_file(const char* input_path, const char* plan_path,
-                                           arenaplan_plan** out);
-/* arenaplan_plan_file() and arenaplan_plan_check_file() with options for a .tflite model. Checking
- * takes only the target, and by default the one that the model records. */
-arenaplan_status arenaplan_plan_tflite(const char* path, const arenaplan_plan_options* options,
-                                       const arenaplan_tflite_options* tflite,
-                                       arenaplan_plan** out);
-arenaplan_status arenaplan_plan_check_tflite(const char* input_path, const char* plan_path,
-                                             const arenaplan_tflite_options* tflite,
-                                             arenaplan_plan** out);
+                                           const arenaplan_options* options, arenaplan_plan** out);
 void arenaplan_plan_destroy(arenaplan_plan* plan);
 
 /* 0 if the input said too little to prove all of it; the summary then says what is unproved. */
@@ -159,16 +161,16 @@ const char* arenaplan_plan_summary(const arenaplan_plan* plan);
 size_t arenaplan_plan_arena_count(const arenaplan_plan* plan);
 arenaplan_status arenaplan_plan_arena(const arenaplan_plan* plan, size_t index,
                                       arenaplan_arena_info* out);
-/* The size to declare, which a capacity limits: for a .tflite model more than the arena's `bytes`,
- * and otherwise the same. -1 if there is no such arena. */
-int64_t arenaplan_plan_total_bytes(const arenaplan_plan* plan, size_t index);
 /* The order in which a method's ops must be queued. It lasts as long as the plan. */
 arenaplan_status arenaplan_plan_order(const arenaplan_plan* plan, size_t method,
                                       arenaplan_ids* out);
 /* Where a tensor lies. ARENAPLAN_NOT_FOUND for a constant or an external one. */
 arenaplan_status arenaplan_plan_place(const arenaplan_plan* plan, size_t method, uint32_t tensor,
                                       size_t* arena, int64_t* offset);
-/* In the form that the suffix names, as with the command's -o. */
+/* Where an op's scratch lies. ARENAPLAN_NOT_FOUND if it has none. */
+arenaplan_status arenaplan_plan_scratch(const arenaplan_plan* plan, size_t method, uint32_t op,
+                                        size_t* arena, int64_t* offset);
+/* In the form that the suffix names, as with the command's -o; .html is the report. */
 arenaplan_status arenaplan_plan_save(const arenaplan_plan* plan, const char* path);
 
 /* ---- Placing a plan on devices. */
@@ -181,11 +183,9 @@ arenaplan_status arenaplan_devices_map(arenaplan_devices* devices, const char* t
 void arenaplan_devices_destroy(arenaplan_devices* devices);
 
 typedef struct arenaplan_tensor_info {
+  size_t struct_size;
   /* The first element, on its device. Null where the device has no pointers, such as OpenCL. */
   void* address;
-  void* handle; /* The allocation that it lies in, such as a cl_mem, and where in that. */
-  int64_t offset;
-  int64_t bytes;
   int on_host; /* Whether the CPU can use `address`. */
   int read_only;
   const char* device_type;
@@ -195,18 +195,22 @@ typedef struct arenaplan_tensor_info {
   size_t rank;
   const int64_t* shape;
   const int64_t* strides; /* In elements. Null if it is dense and row-major. */
+  void* handle;           /* The allocation that it lies in, such as a cl_mem. */
+  int64_t offset;         /* In that allocation. */
+  int64_t bytes;
 } arenaplan_tensor_info;
 
 /* Allocates each arena on its device. `devices` may be null, for the system's with no mappings. */
 arenaplan_status arenaplan_memory_create(const arenaplan_plan* plan,
                                          const arenaplan_devices* devices, arenaplan_memory** out);
 /* The same for the planned buffers of an ExecuTorch program, which has arenas but no named tensors.
-   If `share` is not 0, arena i of every method is one allocation, of the largest size; that fails
-   if one method could overwrite the state of another. */
+ * If `share` is not 0, arena i of every method is one allocation, of the largest size; that fails
+ * if one method could overwrite the state of another. */
 arenaplan_status arenaplan_memory_create_pte(const char* path, const arenaplan_devices* devices,
                                              int share, arenaplan_memory** out);
 void arenaplan_memory_destroy(arenaplan_memory* memory);
 
+/* Gives the indices that the look-ups take. */
 arenaplan_status arenaplan_memory_find(const arenaplan_memory* memory, const char* method_name,
                                        const char* tensor_name, size_t* method, uint32_t* tensor);
 /* These two allocate nothing and take no lock. What they give lasts as long as `memory`. */
@@ -214,11 +218,13 @@ arenaplan_status arenaplan_memory_look_up(const arenaplan_memory* memory, size_t
                                           uint32_t tensor, arenaplan_tensor_info* out);
 arenaplan_status arenaplan_memory_scratch(const arenaplan_memory* memory, size_t method,
                                           uint32_t op, arenaplan_tensor_info* out);
+/* A handle, which may outlive `memory`. */
 arenaplan_status arenaplan_memory_tensor(const arenaplan_memory* memory, const char* method_name,
                                          const char* tensor_name, arenaplan_tensor** out);
 /* One of a method's arenas, which lasts as long as `memory`. Past the last, it is not found. */
 arenaplan_status arenaplan_memory_arena(const arenaplan_memory* memory, const char* method_name,
                                         size_t index, arenaplan_tensor_info* out);
+/* Makes the state zeros again. No method may be running. */
 arenaplan_status arenaplan_memory_reset_state(arenaplan_memory* memory);
 
 /* ---- Tensors, which keep their memory alive, and DLPack. */

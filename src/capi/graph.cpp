@@ -3,6 +3,7 @@
 #include "arenaplan/core/version.h"
 #include "arenaplan/formats/graph_json.h"
 #include "capi/handles.h"
+#include "capi/sized.h"
 
 using namespace arenaplan;
 
@@ -35,6 +36,7 @@ Result<TensorSpec> read_tensor(const arenaplan_tensor_spec& spec) {
                     .role = roles[spec.role],
                     .overwritable = spec.overwritable != 0,
                     .external = spec.external != 0};
+  tensor.piecewise = spec.piecewise != 0;
   ARENAPLAN_TRY(read_size(spec, tensor));
   ARENAPLAN_ASSIGN(tensor.device, device_or_host(spec.device));
   if (spec.alias != ARENAPLAN_OWNER) {
@@ -116,9 +118,10 @@ arenaplan_status arenaplan_graph_add_tensor(arenaplan_graph* graph,
                                             const arenaplan_tensor_spec* spec, uint32_t* id) {
   return capi::run([&]() -> Result<void> {
     ARENAPLAN_REQUIRE(graph, spec);
-    ARENAPLAN_REQUIRE(spec->name);
-    return append(graph->graph, &Method::tensors, "tensor " + quoted_name(spec->name),
-                  read_tensor(*spec), id);
+    ARENAPLAN_ASSIGN(const arenaplan_tensor_spec tensor, capi::read_sized("spec", spec));
+    ARENAPLAN_REQUIRE(tensor.name);
+    return append(graph->graph, &Method::tensors, "tensor " + quoted_name(tensor.name),
+                  read_tensor(tensor), id);
   });
 }
 
@@ -126,7 +129,8 @@ arenaplan_status arenaplan_graph_add_op(arenaplan_graph* graph, const arenaplan_
                                         uint32_t* id) {
   return capi::run([&]() -> Result<void> {
     ARENAPLAN_REQUIRE(graph, spec);
-    ARENAPLAN_REQUIRE(spec->name);
-    return append(graph->graph, &Method::ops, "op " + quoted_name(spec->name), read_op(*spec), id);
+    ARENAPLAN_ASSIGN(const arenaplan_op_spec op, capi::read_sized("spec", spec));
+    ARENAPLAN_REQUIRE(op.name);
+    return append(graph->graph, &Method::ops, "op " + quoted_name(op.name), read_op(op), id);
   });
 }

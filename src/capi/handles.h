@@ -4,7 +4,6 @@
 
 #include <exception>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -87,11 +86,6 @@ arenaplan_status create(Handle** out, const Work& work) noexcept {
     *out = std::make_unique<Handle>(std::move(made)).release();
     return {};
   });
-}
-
-/// The plan of a graph or a model. A buffer table has none.
-inline Result<CheckedPlan> checked_plan(const arenaplan_plan& plan) {
-  return plan.outcome.graph_plan();
 }
 
 }  // namespace arenaplan::capi

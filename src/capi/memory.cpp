@@ -2,6 +2,7 @@
 #include "arenaplan/engines/executorch/program_memory.h"
 #include "arenaplan/share/device.h"
 #include "capi/handles.h"
+#include "capi/sized.h"
 #include "jobs/input.h"
 
 using namespace arenaplan;
@@ -10,9 +11,6 @@ namespace {
 
 arenaplan_tensor_info describe(const TensorView& view) {
   return {.address = view.addressing == Addressing::opaque ? nullptr : view.region.address(),
-          .handle = view.region.handle,
-          .offset = view.region.offset,
-          .bytes = view.region.bytes,
           .on_host = view.addressing == Addressing::host,
           .read_only = view.read_only,
           .device_type = view.device->type.c_str(),
@@ -21,11 +19,14 @@ arenaplan_tensor_info describe(const TensorView& view) {
           .dtype_bits = view.dtype.bits,
           .rank = view.shape.size(),
           .shape = view.shape.data(),
-          .strides = view.strides.empty() ? nullptr : view.strides.data()};
+          .strides = view.strides.empty() ? nullptr : view.strides.data(),
+          .handle = view.region.handle,
+          .offset = view.region.offset,
+          .bytes = view.region.bytes};
 }
 
 Result<arenaplan_memory> place(const arenaplan_plan& plan, const DeviceRegistry& devices) {
-  ARENAPLAN_ASSIGN(const CheckedPlan checked, capi::checked_plan(plan));
+  ARENAPLAN_ASSIGN(const CheckedPlan checked, plan.outcome.graph_plan());
   ARENAPLAN_ASSIGN(ProgramMemory memory, ProgramMemory::create(checked, devices));
   return arenaplan_memory{std::move(memory)};
 }
@@ -127,8 +128,7 @@ arenaplan_status arenaplan_memory_look_up(const arenaplan_memory* memory, size_t
   return capi::run([&]() -> Result<void> {
     ARENAPLAN_REQUIRE(memory, out);
     ARENAPLAN_ASSIGN(const Tensor found, memory->memory.tensor(method, tensor));
-    *out = describe(found.view());
-    return {};
+    return capi::write_sized(out, describe(found.view()));
   });
 }
 
@@ -137,8 +137,7 @@ arenaplan_status arenaplan_memory_scratch(const arenaplan_memory* memory, size_t
   return capi::run([&]() -> Result<void> {
     ARENAPLAN_REQUIRE(memory, out);
     ARENAPLAN_ASSIGN(const Tensor found, memory->memory.scratch(method, op));
-    *out = describe(found.view());
-    return {};
+    return capi::write_sized(out, describe(found.view()));
   });
 }
 
@@ -157,8 +156,7 @@ arenaplan_status arenaplan_memory_arena(const arenaplan_memory* memory, const ch
     ARENAPLAN_REQUIRE(memory, method_name, out);
     ARENAPLAN_ASSIGN(const std::size_t method, memory->memory.method_index(method_name));
     ARENAPLAN_ASSIGN(const Tensor found, memory->memory.arena(method, index));
-    *out = describe(found.view());
-    return {};
+    return capi::write_sized(out, describe(found.view()));
   });
 }
 
@@ -173,8 +171,7 @@ arenaplan_status arenaplan_tensor_describe(const arenaplan_tensor* tensor,
                                            arenaplan_tensor_info* out) {
   return capi::run([&]() -> Result<void> {
     ARENAPLAN_REQUIRE(tensor, out);
-    *out = describe(tensor->tensor.view());
-    return {};
+    return capi::write_sized(out, describe(tensor->tensor.view()));
   });
 }
 

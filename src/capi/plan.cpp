@@ -1,6 +1,7 @@
 #include "jobs/plan.h"
 
 #include "capi/handles.h"
+#include "capi/sized.h"
 #include "jobs/check.h"
 #include "jobs/save.h"
 
@@ -8,34 +9,45 @@ using namespace arenaplan;
 
 namespace {
 
-Result<PlanOptions> read_options(const arenaplan_plan_options* given) {
+Result<arenaplan_options> read_options(const arenaplan_options* options) {
+  return options == nullptr ? arenaplan_options{} : capi::read_sized("options", options);
+}
+
+Result<PlanOptions> search_of(const arenaplan_options& given) {
+  if (given.capacity < 0) return invalid("the capacity is negative ({})", given.capacity);
+  if (!(given.time_limit >= 0)) return invalid("the time limit is {}", given.time_limit);
   PlanOptions options;
-  if (given == nullptr) return options;
-  if (given->capacity < 0) return invalid("the capacity is negative ({})", given->capacity);
-  if (!(given->time_limit >= 0)) return invalid("the time limit is {}", given->time_limit);
-  options.keep_order = given->keep_order != 0;
-  options.effort.threads = given->threads;
-  if (given->capacity > 0) options.capacity.each = given->capacity;
-  if (given->time_limit > 0) options.effort.time_limit = given->time_limit;
+  options.keep_order = given.keep_order != 0;
+  options.effort.threads = given.threads;
+  if (given.capacity > 0) options.capacity.each = given.capacity;
+  if (given.time_limit > 0) options.effort.time_limit = given.time_limit;
   return options;
 }
 
-Result<jobs::ModelFlags> read_flags(const arenaplan_tflite_options* given) {
+Result<jobs::ModelFlags> flags_of(const arenaplan_options& given) {
   jobs::ModelFlags flags;
-  if (given == nullptr) return flags;
-  if (given->struct_size != sizeof *given) {
-    return invalid("struct_size is {}, and this library's arenaplan_tflite_options has {} bytes",
-                   given->struct_size, sizeof *given);
+  if (given.kernels != nullptr) {
+    ARENAPLAN_ASSIGN(flags.kernels, tflite_micro::parse_kernels(given.kernels));
   }
-  if (given->kernels != nullptr) {
-    ARENAPLAN_ASSIGN(flags.kernels, tflite_micro::parse_kernels(given->kernels));
-  }
-  if (given->max_extra_macs != nullptr) flags.max_extra_macs = *given->max_extra_macs;
-  if (given->target_bits != 0) flags.target_bits = given->target_bits;
-  flags.preserve_inputs = given->preserve_inputs != 0;
-  flags.rewrite = given->rewrite != 0;
-  flags.embed_model = given->embed_model != 0;
+  if (given.max_extra_macs != nullptr) flags.max_extra_macs = *given.max_extra_macs;
+  if (given.target_bits != 0) flags.target_bits = given.target_bits;
+  flags.preserve_inputs = given.preserve_inputs != 0;
+  flags.rewrite = given.rewrite != 0;
+  flags.embed_model = given.embed_model != 0;
   return flags;
+}
+
+bool names_a_target(const arenaplan_options& given) {
+  return given.kernels != nullptr || given.target_bits != 0 || given.preserve_inputs != 0;
+}
+
+bool changes_a_model(const arenaplan_options& given) {
+  return given.rewrite != 0 || given.embed_model != 0 || given.max_extra_macs != nullptr;
+}
+
+bool steers_a_search(const arenaplan_options& given) {
+  return given.keep_order != 0 || given.threads != 0 || given.time_limit != 0 ||
+         given.capacity != 0;
 }
 
 Result<arenaplan_plan> accept(Result<jobs::Outcome> outcome) {
@@ -49,36 +61,45 @@ Result<arenaplan_plan> accept(Result<jobs::Outcome> outcome) {
 }
 
 Result<const MethodPlan*> method_plan(const arenaplan_plan& plan, std::size_t method) {
-  ARENAPLAN_ASSIGN(const CheckedPlan checked, capi::checked_plan(plan));
+  ARENAPLAN_ASSIGN(const CheckedPlan checked, plan.outcome.graph_plan());
   if (method < checked.plan().methods.size()) return &checked.plan().methods[method];
   return make_error(ErrorCode::not_found, "there is no method {}", method);
+}
+
+/// Gives entry `index` of one of a method's lists of places.
+Result<void> find_place(const std::vector<std::optional<Placement>>& places, std::string_view noun,
+                        uint32_t index, size_t& arena, int64_t& offset) {
+  const auto place = index < places.size() ? places[index] : std::nullopt;
+  if (!place) return make_error(ErrorCode::not_found, "no {} {} lies in an arena", noun, index);
+  arena = place->arena;
+  offset = place->offset;
+  return {};
 }
 
 }  // namespace
 
 arenaplan_status arenaplan_plan_graph(const arenaplan_graph* graph,
-                                      const arenaplan_plan_options* options, arenaplan_plan** out) {
+                                      const arenaplan_options* options, arenaplan_plan** out) {
   return capi::create(out, [&]() -> Result<arenaplan_plan> {
     ARENAPLAN_REQUIRE(graph);
-    ARENAPLAN_ASSIGN(const PlanOptions read, read_options(options));
-    return accept(jobs::plan_graph("graph", graph->graph, read));
+    ARENAPLAN_ASSIGN(const arenaplan_options given, read_options(options));
+    if (names_a_target(given) || changes_a_model(given)) {
+      return invalid("an option for a .tflite model is set, but this is a graph");
+    }
+    ARENAPLAN_ASSIGN(const PlanOptions search, search_of(given));
+    return accept(jobs::plan_graph("graph", graph->graph, search));
   });
 }
 
-arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_plan_options* options,
+arenaplan_status arenaplan_plan_file(const char* path, const arenaplan_options* options,
                                      arenaplan_plan** out) {
-  return arenaplan_plan_tflite(path, options, nullptr, out);
-}
-
-arenaplan_status arenaplan_plan_tflite(const char* path, const arenaplan_plan_options* options,
-                                       const arenaplan_tflite_options* tflite,
-                                       arenaplan_plan** out) {
   return capi::create(out, [&]() -> Result<arenaplan_plan> {
     ARENAPLAN_REQUIRE(path);
-    ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, read_flags(tflite));
-    ARENAPLAN_ASSIGN(const PlanOptions read, read_options(options));
+    ARENAPLAN_ASSIGN(const arenaplan_options given, read_options(options));
+    ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, flags_of(given));
+    ARENAPLAN_ASSIGN(const PlanOptions search, search_of(given));
     ARENAPLAN_ASSIGN(jobs::Input input, with_flags(jobs::open_input(path), flags));
-    return accept(jobs::plan_input(std::move(input), read));
+    return accept(jobs::plan_input(std::move(input), search));
   });
 }
 
@@ -92,18 +113,14 @@ arenaplan_status arenaplan_plan_check(const arenaplan_graph* graph, const char* 
 }
 
 arenaplan_status arenaplan_plan_check_file(const char* input_path, const char* plan_path,
-                                           arenaplan_plan** out) {
-  return arenaplan_plan_check_tflite(input_path, plan_path, nullptr, out);
-}
-
-arenaplan_status arenaplan_plan_check_tflite(const char* input_path, const char* plan_path,
-                                             const arenaplan_tflite_options* tflite,
-                                             arenaplan_plan** out) {
+                                           const arenaplan_options* options, arenaplan_plan** out) {
   return capi::create(out, [&]() -> Result<arenaplan_plan> {
     ARENAPLAN_REQUIRE(input_path);
-    ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, read_flags(tflite));
-    if (flags.rewrite || flags.embed_model)
-      return invalid("checking neither rewrites nor embeds a model");
+    ARENAPLAN_ASSIGN(const arenaplan_options given, read_options(options));
+    if (changes_a_model(given) || steers_a_search(given)) {
+      return invalid("checking takes no option but kernels, target_bits and preserve_inputs");
+    }
+    ARENAPLAN_ASSIGN(const jobs::ModelFlags flags, flags_of(given));
     ARENAPLAN_ASSIGN(const jobs::Input input, with_flags(jobs::open_input(input_path), flags));
     std::optional<jobs::Input> plan;
     if (plan_path != nullptr) {
@@ -135,15 +152,15 @@ arenaplan_status arenaplan_plan_arena(const arenaplan_plan* plan, size_t index,
       return make_error(ErrorCode::not_found, "there is no arena {}", index);
     }
     const ArenaSummary& arena = plan->outcome.summary.arenas[index];
-    *out = {plan->devices[index].c_str(), arena.bytes, arena.lower_bound.value_or(-1),
-            arena.baseline_bytes.value_or(-1)};
-    return {};
+    const std::optional<CheckedPlan>& checked = plan->outcome.plan;
+    return capi::write_sized(out,
+                             {.device = plan->devices[index].c_str(),
+                              .total_bytes = arena.total_bytes(),
+                              .alignment = checked ? checked->plan().arenas[index].alignment : -1,
+                              .bytes = arena.bytes,
+                              .lower_bound = arena.lower_bound.value_or(-1),
+                              .baseline_bytes = arena.baseline_bytes.value_or(-1)});
   });
-}
-
-int64_t arenaplan_plan_total_bytes(const arenaplan_plan* plan, size_t index) {
-  if (index >= arenaplan_plan_arena_count(plan)) return -1;
-  return plan->outcome.summary.arenas[index].total_bytes();
 }
 
 arenaplan_status arenaplan_plan_order(const arenaplan_plan* plan, size_t method,
@@ -161,12 +178,16 @@ arenaplan_status arenaplan_plan_place(const arenaplan_plan* plan, size_t method,
   return capi::run([&]() -> Result<void> {
     ARENAPLAN_REQUIRE(plan, arena, offset);
     ARENAPLAN_ASSIGN(const MethodPlan* const planned, method_plan(*plan, method));
-    if (tensor >= planned->tensors.size() || !planned->tensors[tensor]) {
-      return make_error(ErrorCode::not_found, "no tensor {} lies in an arena", tensor);
-    }
-    *arena = planned->tensors[tensor]->arena;
-    *offset = planned->tensors[tensor]->offset;
-    return {};
+    return find_place(planned->tensors, "tensor", tensor, *arena, *offset);
+  });
+}
+
+arenaplan_status arenaplan_plan_scratch(const arenaplan_plan* plan, size_t method, uint32_t op,
+                                        size_t* arena, int64_t* offset) {
+  return capi::run([&]() -> Result<void> {
+    ARENAPLAN_REQUIRE(plan, arena, offset);
+    ARENAPLAN_ASSIGN(const MethodPlan* const planned, method_plan(*plan, method));
+    return find_place(planned->scratch, "scratch of op", op, *arena, *offset);
   });
 }
 

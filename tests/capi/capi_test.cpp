@@ -34,6 +34,12 @@ class Handle {
   T* raw_ = nullptr;
 };
 
+template <class Struct>
+Struct sized(Struct fields) {
+  fields.struct_size = sizeof fields;
+  return fields;
+}
+
 ::testing::AssertionResult ok(arenaplan_status status) {
   if (status == ARENAPLAN_OK) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure() << arenaplan_last_error();
@@ -70,7 +76,7 @@ class CApi : public ::testing::Test {
   }
 
   static arenaplan_tensor_info info_of(const arenaplan_tensor* of) {
-    arenaplan_tensor_info info{};
+    auto info = sized<arenaplan_tensor_info>({});
     EXPECT_TRUE(ok(arenaplan_tensor_describe(of, &info)));
     return info;
   }
@@ -94,7 +100,8 @@ TEST_F(CApi, AGraphBuiltInCodeIsPlannedWithItsAliasesPinsAndScratch) {
        {.name = "w", .bytes = 8, .role = ARENAPLAN_ROLE_CONSTANT}}};
   std::array<uint32_t, 4> ids{};
   for (std::size_t i = 0; i < 4; ++i) {
-    ASSERT_TRUE(ok(arenaplan_graph_add_tensor(graph, &tensors[i], &ids[i])));
+    const auto spec = sized(tensors[i]);
+    ASSERT_TRUE(ok(arenaplan_graph_add_tensor(graph, &spec, &ids[i])));
   }
   const uint32_t maker = 1;
   const arenaplan_may_overwrite shifted{ids[0], ids[2], 1, 128};
@@ -108,12 +115,16 @@ TEST_F(CApi, AGraphBuiltInCodeIsPlannedWithItsAliasesPinsAndScratch) {
                                               {.name = "make",
                                                .inputs = {&ids[3], 1},
                                                .outputs = {&ids[0], 1},
+                                               .scratch_device = "sram",
                                                .scratch_bytes = 40,
-                                               .scratch_device = "sram"}}};
-  for (const auto& op : ops) ASSERT_TRUE(ok(arenaplan_graph_add_op(graph, &op, nullptr)));
+                                               .scratch_alignment = 512}}};
+  for (const auto& op : ops) {
+    const auto spec = sized(op);
+    ASSERT_TRUE(ok(arenaplan_graph_add_op(graph, &spec, nullptr)));
+  }
   ASSERT_TRUE(ok(arenaplan_plan_graph(graph, nullptr, plan.out())));
 
-  arenaplan_arena_info arena{};
+  auto arena = sized<arenaplan_arena_info>({});
   ASSERT_EQ(arenaplan_plan_arena_count(plan), 2U);
   ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &arena)));
   EXPECT_EQ(arena.bytes, 384);
@@ -125,13 +136,19 @@ TEST_F(CApi, AGraphBuiltInCodeIsPlannedWithItsAliasesPinsAndScratch) {
   ASSERT_TRUE(ok(arenaplan_plan_place(plan, 0, ids[1], &index, &offset)));
   EXPECT_EQ(offset, 256);
   EXPECT_EQ(arenaplan_plan_place(plan, 0, ids[3], &index, &offset), ARENAPLAN_NOT_FOUND);
+  EXPECT_EQ(arenaplan_plan_scratch(plan, 0, 0, &index, &offset), ARENAPLAN_NOT_FOUND);
+  ASSERT_TRUE(ok(arenaplan_plan_scratch(plan, 0, 1, &index, &offset)));
+  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, index, &arena)));
+  EXPECT_STREQ(arena.device, "sram");
+  EXPECT_EQ(offset, 0);
+  EXPECT_EQ(arena.alignment, 512);
 
   EXPECT_TRUE(gives(arenaplan_memory_create(plan, nullptr, memory.out()), ARENAPLAN_UNAVAILABLE,
                     "40 bytes for arena 1 on sram"));
   ASSERT_TRUE(ok(arenaplan_devices_create(devices.out())));
   ASSERT_TRUE(ok(arenaplan_devices_map(devices, "sram", "opencl:0")));
   ASSERT_TRUE(ok(arenaplan_memory_create(plan, devices, memory.out())));
-  arenaplan_tensor_info scratch{};
+  auto scratch = sized<arenaplan_tensor_info>({});
   ASSERT_TRUE(ok(arenaplan_memory_scratch(memory, 0, 1, &scratch)));
   EXPECT_STREQ(scratch.device_type, "opencl");
   EXPECT_EQ(scratch.address, nullptr);
@@ -141,14 +158,14 @@ TEST_F(CApi, AModelIsPlannedSavedAndCheckedAgain) {
   const std::string saved = ::testing::TempDir() + std::to_string(getpid()) + ".tflite";
   ASSERT_TRUE(ok(arenaplan_plan_file(ARENAPLAN_SOURCE_DIR "/examples/demo/shapes.tflite", nullptr,
                                      plan.out())));
-  arenaplan_arena_info planned{};
+  auto planned = sized<arenaplan_arena_info>({});
   ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &planned)));
   EXPECT_LT(planned.bytes, planned.baseline_bytes);
   EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {R"("safe": true)"}));
   ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
 
-  ASSERT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, plan.out())));
-  arenaplan_arena_info checked{};
+  ASSERT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, nullptr, plan.out())));
+  auto checked = sized<arenaplan_arena_info>({});
   ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &checked)));
   EXPECT_EQ(checked.bytes, planned.bytes);
   EXPECT_TRUE(arenaplan_plan_is_proved(plan));
@@ -157,31 +174,103 @@ TEST_F(CApi, AModelIsPlannedSavedAndCheckedAgain) {
 
 TEST_F(CApi, AModelIsPlannedForATargetAndItsCapacityIsTheTotal) {
   const char* const model = ARENAPLAN_SOURCE_DIR "/examples/demo/shapes.tflite";
-  arenaplan_tflite_options tflite{.struct_size = sizeof tflite, .kernels = "reference"};
-  ASSERT_TRUE(ok(arenaplan_plan_tflite(model, nullptr, &tflite, plan.out())));
-  arenaplan_arena_info head{};
-  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &head)));
-  const int64_t total = arenaplan_plan_total_bytes(plan, 0);
-  EXPECT_GT(total, head.bytes);
-  EXPECT_EQ(arenaplan_plan_total_bytes(plan, 1), -1);
+  auto options = sized<arenaplan_options>({.kernels = "reference"});
+  ASSERT_TRUE(ok(arenaplan_plan_file(model, &options, plan.out())));
+  auto arena = sized<arenaplan_arena_info>({});
+  ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &arena)));
+  EXPECT_GT(arena.total_bytes, arena.bytes);
+  EXPECT_EQ(arena.alignment, 16);
 
   const std::string saved = ::testing::TempDir() + std::to_string(getpid()) + ".tflite";
   ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
-  EXPECT_TRUE(ok(arenaplan_plan_check_tflite(saved.c_str(), nullptr, nullptr, plan.out())));
-  const arenaplan_tflite_options other{.struct_size = sizeof other, .kernels = "cmsis-nn"};
-  EXPECT_EQ(arenaplan_plan_check_tflite(saved.c_str(), nullptr, &other, plan.out()),
+  EXPECT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, nullptr, plan.out())));
+  const auto other = sized<arenaplan_options>({.kernels = "cmsis-nn"});
+  EXPECT_EQ(arenaplan_plan_check_file(saved.c_str(), nullptr, &other, plan.out()),
             ARENAPLAN_UNSAFE);
   std::remove(saved.c_str());
 
-  const arenaplan_plan_options tight{.capacity = total - 1};
-  EXPECT_TRUE(gives(arenaplan_plan_tflite(model, &tight, &tflite, plan.out()),
-                    ARENAPLAN_DOES_NOT_FIT, "with its tail"));
-  tflite.rewrite = 1;
-  ASSERT_TRUE(ok(arenaplan_plan_tflite(model, &tight, &tflite, plan.out())));
+  options.capacity = arena.total_bytes - 1;
+  EXPECT_TRUE(gives(arenaplan_plan_file(model, &options, plan.out()), ARENAPLAN_DOES_NOT_FIT,
+                    "with its tail"));
+  options.rewrite = 1;
+  ASSERT_TRUE(ok(arenaplan_plan_file(model, &options, plan.out())));
   EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {"extra_macs"}));
-  tflite.struct_size = 0;
-  EXPECT_TRUE(gives(arenaplan_plan_tflite(model, nullptr, &tflite, plan.out()),
-                    ARENAPLAN_INVALID_ARGUMENT, "struct_size"));
+}
+
+TEST_F(CApi, AnOptionThatWouldDoNothingIsRefused) {
+  const auto rewrite = sized<arenaplan_options>({.rewrite = 1});
+  const auto capacity = sized<arenaplan_options>({.capacity = 1});
+  EXPECT_TRUE(gives(arenaplan_plan_graph(graph, &rewrite, plan.out()), ARENAPLAN_INVALID_ARGUMENT,
+                    ".tflite"));
+  EXPECT_TRUE(gives(arenaplan_plan_check_file(ARENAPLAN_SOURCE_DIR "/examples/demo/shapes.tflite",
+                                              nullptr, &capacity, plan.out()),
+                    ARENAPLAN_INVALID_ARGUMENT, "checking takes no option but"));
+}
+
+TEST_F(CApi, OnlyAnOwnerMayBePiecewise) {
+  const auto view = sized<arenaplan_tensor_spec>(
+      {.name = "v", .bytes = 8, .piecewise = 1, .alias = ARENAPLAN_VIEW_OF});
+  ASSERT_TRUE(ok(arenaplan_graph_add_tensor(graph, &view, nullptr)));
+  EXPECT_TRUE(gives(arenaplan_plan_graph(graph, nullptr, plan.out()), ARENAPLAN_INVALID_ARGUMENT,
+                    "piecewise"));
+}
+
+// Programs built against the first release depend on these. Fields go after them, never among.
+static_assert(sizeof(void*) != 8 ||
+              (offsetof(arenaplan_tensor_spec, offset) == 104 &&
+               offsetof(arenaplan_op_spec, scratch_alignment) == 136 &&
+               offsetof(arenaplan_options, capacity) == 56 &&
+               offsetof(arenaplan_arena_info, baseline_bytes) == 48 &&
+               offsetof(arenaplan_tensor_info, bytes) == 80 &&
+               sizeof(arenaplan_may_overwrite) == 24 && sizeof(arenaplan_shared_location) == 56));
+
+/// A struct as a later header might declare it.
+template <class Struct>
+struct Grown {
+  Struct known{.struct_size = sizeof(Grown)};
+  int64_t added = 0;
+};
+
+TEST_F(CApi, AStructOfANewerHeaderIsReadUnlessItSetsAnUnknownField) {
+  Grown<arenaplan_options> options;
+  options.known.capacity = 127;
+  EXPECT_EQ(arenaplan_plan_graph(graph, &options.known, plan.out()), ARENAPLAN_DOES_NOT_FIT);
+  options.added = 1;
+  EXPECT_TRUE(gives(arenaplan_plan_graph(graph, &options.known, plan.out()), ARENAPLAN_UNSUPPORTED,
+                    "newer"));
+}
+
+TEST_F(CApi, AStructOfANewerHeaderIsFilledOnlyWhereItIsKnown) {
+  place();
+  Grown<arenaplan_tensor_info> info{.added = 7};
+  ASSERT_TRUE(ok(arenaplan_tensor_describe(tensor, &info.known)));
+  EXPECT_EQ(info.known.bytes, 64);
+  EXPECT_EQ(info.known.struct_size, sizeof info);
+  EXPECT_EQ(info.added, 7);
+}
+
+TEST_F(CApi, EveryCallRefusesAStructWhoseSizeWasNotSet) {
+  place();
+  for (const std::size_t size : {std::size_t{0}, sizeof(void*), SIZE_MAX}) {
+    const arenaplan_tensor_spec spec{.struct_size = size, .name = "t"};
+    const arenaplan_op_spec op{.struct_size = size, .name = "g"};
+    const arenaplan_options options{.struct_size = size};
+    arenaplan_arena_info arena{.struct_size = size};
+    arenaplan_tensor_info info{.struct_size = size};
+    arenaplan_plan* none = nullptr;
+    const auto refused = [](arenaplan_status status) {
+      return gives(status, ARENAPLAN_INVALID_ARGUMENT, "struct_size");
+    };
+    EXPECT_TRUE(refused(arenaplan_graph_add_tensor(graph, &spec, nullptr)));
+    EXPECT_TRUE(refused(arenaplan_graph_add_op(graph, &op, nullptr)));
+    EXPECT_TRUE(refused(arenaplan_plan_graph(graph, &options, &none)));
+    EXPECT_TRUE(refused(arenaplan_plan_file("any", &options, &none)));
+    EXPECT_TRUE(refused(arenaplan_plan_check_file("any", nullptr, &options, &none)));
+    EXPECT_TRUE(refused(arenaplan_plan_arena(plan, 0, &arena)));
+    EXPECT_TRUE(refused(arenaplan_memory_look_up(memory, 0, 0, &info)));
+    EXPECT_TRUE(refused(arenaplan_memory_arena(memory, "forward", 0, &info)));
+    EXPECT_TRUE(refused(arenaplan_tensor_describe(tensor, &info)));
+  }
 }
 
 TEST_F(CApi, OnlyASafePlanThatFitsGetsAHandle) {
@@ -191,15 +280,16 @@ TEST_F(CApi, OnlyASafePlanThatFitsGetsAHandle) {
   EXPECT_TRUE(gives(arenaplan_plan_check(graph, unsafe.data(), unsafe.size(), plan.out()),
                     ARENAPLAN_UNSAFE, "'x'"));
   EXPECT_EQ(plan, nullptr);
-  const arenaplan_plan_options tight{.capacity = 127};
+  const auto tight = sized<arenaplan_options>({.capacity = 127});
   EXPECT_TRUE(
       gives(arenaplan_plan_graph(graph, &tight, plan.out()), ARENAPLAN_DOES_NOT_FIT, "127"));
 }
 
 TEST_F(CApi, AWrongCallIsAStatusAndASentence) {
-  const arenaplan_tensor_spec bad_role{.name = "t", .role = 9};
-  const arenaplan_op_spec no_list{.name = "g", .inputs = {nullptr, 2}};
-  const arenaplan_op_spec no_tensor{.name = "g", .inputs = {&bad_role.base, SIZE_MAX}};
+  const auto bad_role = sized<arenaplan_tensor_spec>({.name = "t", .role = 9});
+  const auto no_list = sized<arenaplan_op_spec>({.name = "g", .inputs = {nullptr, 2}});
+  const auto no_tensor =
+      sized<arenaplan_op_spec>({.name = "g", .inputs = {&bad_role.base, SIZE_MAX}});
   constexpr arenaplan_status wrong = ARENAPLAN_INVALID_ARGUMENT;
   EXPECT_TRUE(gives(arenaplan_graph_add_tensor(graph, &bad_role, nullptr), wrong, "'t'"));
   EXPECT_TRUE(gives(arenaplan_graph_add_op(graph, &no_list, nullptr), wrong, "inputs is null"));
@@ -216,7 +306,7 @@ TEST_F(CApi, ALookUpByIndexAgreesWithOneByNameAndAllocatesNothing) {
   std::size_t method = 9;
   uint32_t id = 9;
   ASSERT_TRUE(ok(arenaplan_memory_find(memory, "forward", "x", &method, &id)));
-  arenaplan_tensor_info info{};
+  auto info = sized<arenaplan_tensor_info>({});
   const std::size_t before = allocations_so_far();
   const arenaplan_status status = arenaplan_memory_look_up(memory, method, id, &info);
   EXPECT_EQ(allocations_so_far(), before);
@@ -330,14 +420,14 @@ TEST_F(CApi, AnUnsafeExecuTorchProgramIsRefusedThenMendedSavedAndProved) {
   ARENAPLAN_NEEDS_DATA("pte/two_conds.pte");
   const std::string path = data_path("pte/two_conds.pte");
   const std::string saved = ::testing::TempDir() + std::to_string(getpid()) + ".pte";
-  EXPECT_TRUE(gives(arenaplan_plan_check_file(path.c_str(), nullptr, plan.out()), ARENAPLAN_UNSAFE,
-                    "value 8 and value 12"));
+  EXPECT_TRUE(gives(arenaplan_plan_check_file(path.c_str(), nullptr, nullptr, plan.out()),
+                    ARENAPLAN_UNSAFE, "value 8 and value 12"));
   ASSERT_TRUE(ok(arenaplan_plan_file(path.c_str(), nullptr, plan.out())));
   ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
 
-  ASSERT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, plan.out())));
+  ASSERT_TRUE(ok(arenaplan_plan_check_file(saved.c_str(), nullptr, nullptr, plan.out())));
   EXPECT_TRUE(arenaplan_plan_is_proved(plan));
-  arenaplan_arena_info arena{};
+  auto arena = sized<arenaplan_arena_info>({});
   ASSERT_TRUE(ok(arenaplan_plan_arena(plan, 0, &arena)));
   EXPECT_EQ(arena.bytes, 3 * 256);  // The last addition has three tensors live.
   std::remove(saved.c_str());
@@ -348,7 +438,7 @@ TEST_F(CApi, AnExecuTorchProgramGetsItsArenas) {
   Handle<arenaplan_memory, arenaplan_memory_destroy> placed;
   const std::string path = data_path("pte/kws.pte");
   ASSERT_TRUE(ok(arenaplan_memory_create_pte(path.c_str(), nullptr, 1, placed.out())));
-  arenaplan_tensor_info arena;
+  auto arena = sized<arenaplan_tensor_info>({});
   ASSERT_TRUE(ok(arenaplan_memory_arena(placed, "forward", 0, &arena)));
   EXPECT_EQ(arena.bytes, 16'000);
   EXPECT_STREQ(arena.device_type, "cpu");
