@@ -34,16 +34,13 @@ Result<Tensor> Tensor::reinterpret(DType dtype, std::span<const std::int64_t> sh
     if (offset < 0 || offset > bytes() || needed > bytes() - offset) {
       return invalid("{} bytes at offset {} do not lie within {}", needed, offset, bytes());
     }
-    struct Keeper {
-      std::shared_ptr<const void> memory;
-      std::vector<std::int64_t> shape;
-    };
-    auto keeper = std::make_shared<const Keeper>(Keeper{keeper_, {shape.begin(), shape.end()}});
-    TensorView view = view_;
-    view.region = view.region.slice(offset, needed);
-    view.dtype = dtype;
-    view.shape = keeper->shape;
-    return Tensor(view, std::move(keeper));
+    auto kept = std::make_shared<const std::vector<std::int64_t>>(shape.begin(), shape.end());
+    Tensor part = *this;
+    part.view_.region = view_.region.slice(offset, needed);
+    part.view_.dtype = dtype;
+    part.view_.shape = *kept;
+    part.shape_keeper_ = std::move(kept);
+    return part;
   });
 }
 

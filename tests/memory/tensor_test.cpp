@@ -3,6 +3,7 @@
 #include <array>
 
 #include "arenaplan/memory/allocation.h"
+#include "support/allocation_faults.h"
 #include "support/fake_device.h"
 #include "support/results.h"
 
@@ -52,6 +53,17 @@ TEST_F(Owning, AReinterpretedTensorSharesTheBytesAndKeepsThemAlive) {
   whole.reset();
   EXPECT_EQ(device->live(), 1U);
   EXPECT_EQ(pair.shape()[0], 2);
+}
+
+TEST_F(Owning, AViewOfAViewDoesNotKeepTheViewsBeforeIt) {
+  Tensor rest = must(row(size).reinterpret(DType{}, std::array{size}));
+  const std::ptrdiff_t before = live_allocations();
+  for (Bytes left = size - 1; left > 0; --left) {
+    rest = must(rest.reinterpret(DType{}, std::array{left}, 1));
+  }
+  EXPECT_EQ(live_allocations(), before);
+  EXPECT_EQ(rest.region().offset, size - 1);
+  EXPECT_EQ(device->live(), 1U);
 }
 
 TEST_F(Owning, AReinterpretedTensorStaysInBounds) {

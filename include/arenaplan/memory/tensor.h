@@ -59,6 +59,8 @@ class Tensor {
  private:
   TensorView view_;
   std::shared_ptr<const void> keeper_;
+  /// Owns the shape that reinterpret() gave. Wrapping keeper_ instead would nest without limit.
+  std::shared_ptr<const void> shape_keeper_;
 };
 
 }  // namespace arenaplan
