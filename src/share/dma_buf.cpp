@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 
+#include "core/out_of_memory.h"
 #include "share/file_descriptor.h"
 
 namespace arenaplan::share {
@@ -22,7 +23,9 @@ Result<void> sync_dma_buf(int fd, SyncEdge edge, CpuAccess access) {
   while (::ioctl(fd, DMA_BUF_IOCTL_SYNC, &sync) != 0) {
     if (errno == ENOTTY) break;
     if (errno != EINTR && errno != EAGAIN) {
-      return system_error(ErrorCode::device_failure, "cannot sync the dma-buf's caches");
+      return catching_bad_alloc([]() -> Result<void> {
+        return system_error(ErrorCode::device_failure, "cannot sync the dma-buf's caches");
+      });
     }
   }
   return {};

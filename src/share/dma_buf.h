@@ -11,4 +11,20 @@ enum class SyncEdge : std::uint8_t { begin, end };
 /// Does nothing for an fd that is no dma-buf, which needs nothing.
 Result<void> sync_dma_buf(int fd, SyncEdge edge, CpuAccess access);
 
+/// A back end whose fds are dma-bufs, or may be, so that their caches need syncing.
+template <class Base>
+class WithDmaBufSync : public Base {
+ public:
+  Result<void> begin_cpu_access(const Mapping& mapping, CpuAccess access) final {
+    return sync_dma_buf(mapping.fd, SyncEdge::begin, access);
+  }
+  Result<void> end_cpu_access(const Mapping& mapping, CpuAccess access) final {
+    return sync_dma_buf(mapping.fd, SyncEdge::end, access);
+  }
+};
+
+/// What any write of ours syncs for. It may cover only part of a cache line, and if that line were
+/// stale, the rest of it would go over a device's results.
+inline constexpr CpuAccess access_for_writing = CpuAccess::read_write;
+
 }  // namespace arenaplan::share

@@ -15,7 +15,7 @@
 namespace arenaplan::share {
 namespace {
 
-class ForeignBackend final : public HeapBackend {
+class ForeignBackend final : public WithDmaBufSync<HeapBackend> {
  public:
   std::string_view name() const override { return "foreign"; }
 
@@ -26,14 +26,6 @@ class ForeignBackend final : public HeapBackend {
   void free(const Mapping& mapping) noexcept override {
     ::munmap(mapping.address, static_cast<std::size_t>(mapping.bytes));
     ::close(mapping.fd);
-  }
-
-  Result<void> begin_cpu_access(const Mapping& mapping, CpuAccess access) override {
-    return sync_dma_buf(mapping.fd, SyncEdge::begin, access);
-  }
-
-  Result<void> end_cpu_access(const Mapping& mapping, CpuAccess access) override {
-    return sync_dma_buf(mapping.fd, SyncEdge::end, access);
   }
 };
 

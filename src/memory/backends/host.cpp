@@ -1,12 +1,9 @@
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <limits>
 #include <map>
 #include <mutex>
 #include <system_error>
@@ -15,23 +12,13 @@
 #include "core/out_of_memory.h"
 #include "core/try.h"
 #include "memory/backends/errors.h"
+#include "memory/machine.h"
 
 namespace arenaplan {
 namespace {
 
 /// Below this, a mapping's system calls and page faults cost more than laziness saves.
 constexpr Bytes least_mapped_bytes = 256 << 10;
-
-Bytes page_bytes() { return sysconf(_SC_PAGESIZE); }
-
-/// Memory and swap together, as far as one mapping could cover them.
-Bytes machine_bytes() {
-  constexpr Bytes most = std::min<Bytes>(max_bytes, std::numeric_limits<std::ptrdiff_t>::max());
-  struct sysinfo machine{};
-  if (sysinfo(&machine) != 0) return most;
-  return std::min(most, (static_cast<Bytes>(machine.totalram) + Bytes(machine.totalswap)) *
-                            Bytes{machine.mem_unit});
-}
 
 std::byte* align_pointer(void* pointer, Bytes alignment) {
   const auto mask = static_cast<std::uintptr_t>(alignment - 1);

@@ -1,21 +1,13 @@
 #include "runtime/replay/pages.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <limits>
 
 #include "arenaplan/model/replay_plan.h"
+#include "memory/machine.h"
 
 namespace arenaplan::replaying {
-namespace {
-
-Bytes page_bytes() {
-  static const Bytes bytes = sysconf(_SC_PAGESIZE);
-  return bytes;
-}
-
-}  // namespace
 
 Bytes mapping_bytes(Bytes bytes) { return align_up(bytes + replay_alignment, page_bytes()); }
 

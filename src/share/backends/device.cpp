@@ -8,9 +8,12 @@
 #include "core/out_of_memory.h"
 #include "core/try.h"
 #include "memory/backends/errors.h"
+#include "share/dma_buf.h"
 
 namespace arenaplan {
 namespace {
+
+using share::access_for_writing;
 
 constexpr const char* device_type = "shared";
 
@@ -96,7 +99,7 @@ class SharedAllocator final : public DeviceAllocator,
   }
 
   Result<void> copy_in(Region to, const void* from) override {
-    return bracket(to, writing, [&] { std::memmove(to.address(), from, to.bytes); });
+    return bracket(to, access_for_writing, [&] { std::memmove(to.address(), from, to.bytes); });
   }
 
   Result<void> copy_out(void* to, Region from) override {
@@ -104,7 +107,8 @@ class SharedAllocator final : public DeviceAllocator,
   }
 
   Result<void> zero(Region region) override {
-    return bracket(region, writing, [&] { std::memset(region.address(), 0, region.bytes); });
+    return bracket(region, access_for_writing,
+                   [&] { std::memset(region.address(), 0, region.bytes); });
   }
 
   Result<std::shared_ptr<Stream>> create_stream() override {
@@ -120,9 +124,6 @@ class SharedAllocator final : public DeviceAllocator,
     SharedBuffer buffer;
     Lease lease;
   };
-
-  /// Writing part of a stale cache line would put the rest of that line over a device's results.
-  static constexpr CpuAccess writing = CpuAccess::read_write;
 
   /// The arguments were checked, so whatever the heap finds wrong with them is one of its limits.
   static Error refusal(Bytes bytes, Error error) {

@@ -5,11 +5,12 @@
 #include "core/try.h"
 #include "share/backends/backends.h"
 #include "share/backends/kernel_backend.h"
+#include "share/dma_buf.h"
 
 namespace arenaplan::share {
 namespace {
 
-class DmaHeapBackend final : public DmaBufBackend {
+class DmaHeapBackend final : public WithDmaBufSync<KernelBackend> {
  public:
   explicit DmaHeapBackend(FileDescriptor device) : device_(std::move(device)) {}
 

@@ -3,30 +3,16 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/sysinfo.h>
-
-#include <algorithm>
-#include <limits>
 
 #include "core/out_of_memory.h"
 #include "core/try.h"
-#include "share/dma_buf.h"
 
 namespace arenaplan::share {
-
-/// Memory and swap together, as far as one mapping could cover them.
-Bytes KernelBackend::machine_bytes() {
-  constexpr Bytes most = std::min<Bytes>(max_bytes, std::numeric_limits<std::ptrdiff_t>::max());
-  struct sysinfo machine{};
-  if (::sysinfo(&machine) != 0) return most;
-  const Bytes units = static_cast<Bytes>(machine.totalram) + static_cast<Bytes>(machine.totalswap);
-  return std::min(most, units * Bytes{machine.mem_unit});
-}
 
 Result<Mapping> KernelBackend::allocate(Bytes bytes) {
   return catching_bad_alloc([&]() -> Result<Mapping> {
     ARENAPLAN_TRY(check_size(*this, bytes));
-    const Bytes rounded = align_up(bytes, page_bytes_);
+    const Bytes rounded = align_up(bytes, page_bytes());
     // A memfd of any size is granted, and the process is killed when it uses too much of it.
     if (rounded > machine_bytes_) {
       return make_error(ErrorCode::out_of_memory,
@@ -46,14 +32,6 @@ Result<Mapping> KernelBackend::allocate(Bytes bytes) {
 void KernelBackend::free(const Mapping& mapping) noexcept {
   ::munmap(mapping.address, static_cast<std::size_t>(mapping.bytes));
   ::close(mapping.fd);
-}
-
-Result<void> DmaBufBackend::begin_cpu_access(const Mapping& mapping, CpuAccess access) {
-  return catching_bad_alloc([&] { return sync_dma_buf(mapping.fd, SyncEdge::begin, access); });
-}
-
-Result<void> DmaBufBackend::end_cpu_access(const Mapping& mapping, CpuAccess access) {
-  return catching_bad_alloc([&] { return sync_dma_buf(mapping.fd, SyncEdge::end, access); });
 }
 
 Result<void> check_size(const HeapBackend& backend, Bytes bytes) {

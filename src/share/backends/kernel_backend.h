@@ -5,6 +5,7 @@
 #include <string>
 
 #include "arenaplan/share/heap_backend.h"
+#include "memory/machine.h"
 #include "share/file_descriptor.h"
 
 namespace arenaplan::share {
@@ -12,7 +13,7 @@ namespace arenaplan::share {
 /// Maps and unmaps whole pages of the fds that a subclass makes.
 class KernelBackend : public HeapBackend {
  public:
-  Bytes guaranteed_alignment() const final { return page_bytes_; }
+  Bytes guaranteed_alignment() const final { return page_bytes(); }
   Result<Mapping> allocate(Bytes bytes) final;
   void free(const Mapping& mapping) noexcept final;
 
@@ -20,17 +21,7 @@ class KernelBackend : public HeapBackend {
   /// `bytes` is a whole number of pages.
   virtual Result<FileDescriptor> create_fd(Bytes bytes) = 0;
 
-  static Bytes machine_bytes();
-
-  const Bytes page_bytes_ = ::sysconf(_SC_PAGESIZE);
   const Bytes machine_bytes_ = machine_bytes();
-};
-
-/// The same where the fds are dma-bufs, whose caches need syncing.
-class DmaBufBackend : public KernelBackend {
- public:
-  Result<void> begin_cpu_access(const Mapping& mapping, CpuAccess access) final;
-  Result<void> end_cpu_access(const Mapping& mapping, CpuAccess access) final;
 };
 
 /// Fails unless `bytes` is from 1 to the back end's largest allocation.

@@ -32,7 +32,7 @@ struct Unload {
 using LibraryReference = std::unique_ptr<void, Unload>;
 
 /// Every buffer keeps its back end alive, so the library closes after the last of them.
-class RpcmemBackend final : public HeapBackend {
+class RpcmemBackend final : public WithDmaBufSync<HeapBackend> {
  public:
   RpcmemBackend(LibraryReference library, const RpcmemApi& api)
       : library_(std::move(library)), api_(api) {}
@@ -64,14 +64,6 @@ class RpcmemBackend final : public HeapBackend {
   }
 
   void free(const Mapping& mapping) noexcept override { api_.free(mapping.address); }
-
-  Result<void> begin_cpu_access(const Mapping& mapping, CpuAccess access) override {
-    return catching_bad_alloc([&] { return sync_dma_buf(mapping.fd, SyncEdge::begin, access); });
-  }
-
-  Result<void> end_cpu_access(const Mapping& mapping, CpuAccess access) override {
-    return catching_bad_alloc([&] { return sync_dma_buf(mapping.fd, SyncEdge::end, access); });
-  }
 
  private:
   const LibraryReference library_;

@@ -8,6 +8,7 @@
 #include "core/try.h"
 #include "share/backends/backends.h"
 #include "share/backends/kernel_backend.h"
+#include "share/dma_buf.h"
 
 namespace arenaplan::share {
 namespace {
@@ -24,7 +25,7 @@ Bytes size_limit() {
   return Bytes{mebibytes} << 20;
 }
 
-class UdmabufBackend final : public DmaBufBackend {
+class UdmabufBackend final : public WithDmaBufSync<KernelBackend> {
  public:
   explicit UdmabufBackend(FileDescriptor device) : device_(std::move(device)) {}
 

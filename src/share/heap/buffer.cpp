@@ -5,6 +5,7 @@
 #include "core/out_of_memory.h"
 #include "core/text.h"
 #include "core/try.h"
+#include "share/dma_buf.h"
 #include "share/heap/errors.h"
 #include "share/heap/ledger.h"
 
@@ -31,7 +32,7 @@ class LeasedTensor final : public DeviceAllocator {
   void free(Region /*region*/) noexcept override {}
 
   Result<void> copy_in(Region to, const void* from) override {
-    return copy(to.address(), from, to.bytes, CpuAccess::write);
+    return copy(to.address(), from, to.bytes, share::access_for_writing);
   }
   Result<void> copy_out(void* to, Region from) override {
     return copy(to, from.address(), from.bytes, CpuAccess::read);

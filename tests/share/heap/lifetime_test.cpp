@@ -97,12 +97,13 @@ TEST_F(Leases, ScopesAndCopiesAreBracketedBySyncsOfTheOriginalMapping) {
     must(tensor.copy_out(content.data(), 4));
     EXPECT_EQ(content, "data");
     EXPECT_EQ(std::string(address_of(buffer) + 8, 4), "data");
-    EXPECT_EQ(std::exchange(backend->syncs, ""), "(w)w(r)r");
+    // Four bytes are only part of a cache line, whose rest must be read afresh first.
+    EXPECT_EQ(std::exchange(backend->syncs, ""), "(b)b(r)r");
     for (const char edge : {'(', ')'}) {
       backend->failing_sync = edge;
       EXPECT_TRUE(fails_with(tensor.copy_in("data", 4), {"no sync"}));
     }
-    EXPECT_EQ(std::exchange(backend->syncs, ""), "(w");
+    EXPECT_EQ(std::exchange(backend->syncs, ""), "(b");
     backend->failing_sync = 0;
   }
   CpuScope scope = must(must(buffer.lease()).begin_cpu_access(CpuAccess::read));

@@ -1,0 +1,25 @@
+#include "memory/machine.h"
+
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+
+namespace arenaplan {
+
+Bytes page_bytes() {
+  static const Bytes bytes = ::sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
+Bytes machine_bytes() {
+  constexpr Bytes most = std::min<Bytes>(max_bytes, std::numeric_limits<std::ptrdiff_t>::max());
+  struct sysinfo machine{};
+  if (::sysinfo(&machine) != 0) return most;
+  const Bytes units = static_cast<Bytes>(machine.totalram) + static_cast<Bytes>(machine.totalswap);
+  return std::min(most, units * Bytes{machine.mem_unit});
+}
+
+}  // namespace arenaplan
