@@ -39,7 +39,11 @@ def _check_calls(graph: onnx.GraphProto, functions: Mapping[_Key, onnx.FunctionP
             sizes[key] = 1 + sum(sizes[callee] for callee in calls.get(key, ()))
     except graphlib.CycleError as error:
         raise ModelError(f"local function '{error.args[1][0][1]}' calls itself") from error
-    if sum(sizes.get(_callee(node), 1) for node in all_nodes(graph.node)) > _MAX_INLINED_NODES:
+    _check_size(sum(sizes.get(_callee(node), 1) for node in all_nodes(graph.node)))
+
+
+def _check_size(nodes: int) -> None:
+    if nodes > _MAX_INLINED_NODES:
         raise ModelError(
             f"its local functions expand to over {_MAX_INLINED_NODES:,} nodes", "unsupported"
         )
@@ -54,6 +58,7 @@ class _Inliner:
     def __init__(self, graph: onnx.GraphProto, functions: Mapping[_Key, onnx.FunctionProto]):
         self._functions = functions
         self._serials = itertools.count()
+        self._visits = 0
         self._taken = given_names(graph)
         for node in all_nodes(graph.node):
             self._taken.update(node.input, node.output, *map(given_names, subgraphs(node)))
@@ -63,6 +68,9 @@ class _Inliner:
         del graph.node[:]
         while pending:
             node = pending.pop()
+            # A graph that is passed as an attribute is copied for each use, which no call shows.
+            self._visits += 1
+            _check_size(self._visits)
             if _callee(node) in self._functions:
                 pending += reversed(self._body(node, graph))
                 continue

@@ -229,7 +229,6 @@ class _Sizer:
 
 def _names(graph: onnx.GraphProto) -> Iterator[str]:
     """Protobuf hands over bytes where a string is not valid."""
-    yield graph.name
     yield from (value.name for value in (*graph.input, *graph.output))
     yield from (tensor.name for tensor in graph.initializer)
     for node in graph.node:

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from arenaplan._onnx import inlining
 from arenaplan._onnx.importer import AS_FLAGS, ModelError, import_model
 from arenaplan._onnx.sizing import size_model
 from onnx import TensorProto, helper, numpy_helper
@@ -356,6 +357,18 @@ DOUBLING = [f"f{i} (a) => (b) {{ t = local.f{i + 1}(a) b = local.f{i + 1}(t) }}"
 )
 def test_a_function_that_cannot_be_inlined_is_refused_with_the_cause(tmp_path, functions, cause):
     assert cause in refusal(with_functions(tmp_path, "y = local.f0(x)", *functions))
+
+
+def test_graphs_that_a_function_copies_count_towards_the_limit_on_nodes(tmp_path, monkeypatch):
+    monkeypatch.setattr(inlining, "_MAX_INLINED_NODES", 100)
+    function = """either <g> (c) => (b) {
+        b = If(c) <then_branch: graph = @g, else_branch: graph = @g>
+    }"""
+    body = "y0 = Neg(x)"
+    for depth in range(10):
+        body = f"y{depth + 1} = local.either<g = g{depth} () => (float[] y{depth}) {{ {body} }}>(c)"
+    body = f"c = Constant<value = bool {{1}}>() {body} y = Neg(y10)"
+    assert "expand to over 100 nodes" in refusal(with_functions(tmp_path, body, function))
 
 
 def test_a_model_that_is_cut_anywhere_is_said_to_be_truncated(tmp_path):
