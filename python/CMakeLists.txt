@@ -1,12 +1,7 @@
 # The Python package, put together at <build>/python/arenaplan so that it can be imported from there.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_package(nanobind CONFIG QUIET HINTS "${nanobind_folder}")
-if(NOT nanobind_FOUND)
-  message(FATAL_ERROR "The Python package needs nanobind:\n  ${Python_EXECUTABLE} -m pip install nanobind\n")
-endif()
+# cmake/dependencies.cmake has found Python, and where nanobind is.
+find_package(nanobind CONFIG REQUIRED)
 
 set(package "${CMAKE_CURRENT_BINARY_DIR}/arenaplan")
 
