@@ -3,12 +3,14 @@
 import argparse
 import json
 import random
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+from printing import header, row
+from runs import COMMAND, measure
+
+CASES = [(100_000, 1, 50), (100_000, 8, 50), (100_000, 8, 5000)]  # Ops, streams and reach.
 
 
 def random_graph(op_count: int, streams: int, reach: int) -> dict[str, Any]:
@@ -34,29 +36,19 @@ def random_graph(op_count: int, streams: int, reach: int) -> dict[str, Any]:
     return {"arenaplan_graph": 1, "methods": [{"name": "forward", "tensors": tensors, "ops": ops}]}
 
 
-def measure(command: Path, graph: Path) -> tuple[float, float, float]:
-    """CPU seconds, peak megabytes, and the arena's size over its lower bound."""
-    # A child of this process would inherit its peak memory, so GNU time stands between them.
-    timed: list[str | Path] = ["/usr/bin/time", "-f", "%U %S %M"]
-    plan: list[str | Path] = [command, "plan", graph, "--json", "-o", graph.with_name("plan.json")]
-    done = subprocess.run([*timed, *plan], capture_output=True, text=True, check=True)
-    user, system, kibibytes = map(float, done.stderr.split())
-    (arena,) = json.loads(done.stdout)["arenas"]
-    return user + system, kibibytes * 1024 / 1e6, arena["bytes"] / arena["lower_bound"]
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--command", type=Path, default=ROOT / "build/release/arenaplan")
-    command = parser.parse_args().command
-    print("| Ops | Streams | Reach | CPU s | Peak MB | Size / bound |\n|---|---|---|---|---|---|")
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    header("Ops", "Streams", "Reach", "CPU s", "Peak MB", "Size / bound")
     with tempfile.TemporaryDirectory() as folder:
-        graph = Path(folder) / "graph.json"
-        for ops, streams, reach in [(100_000, 1, 50), (100_000, 8, 50), (100_000, 8, 5000)]:
-            graph.write_text(json.dumps(random_graph(ops, streams, reach)))
-            seconds, megabytes, ratio = measure(command, graph)
-            print(f"| {ops:,} | {streams} | {reach:,} | {seconds:.1f} | {megabytes:.0f} |", end="")
-            print(f" {ratio:.3f} |", flush=True)
+        graph, plan = Path(folder) / "graph.json", Path(folder) / "plan.json"
+        for case in CASES:
+            graph.write_text(json.dumps(random_graph(*case)))
+            process = measure([COMMAND, "plan", graph, "--json", "-o", plan])
+            if process.done.returncode != 0:
+                raise SystemExit(process.done.stderr)
+            (arena,) = json.loads(process.done.stdout)["arenas"]
+            costs = f"{process.cpu:.1f}", f"{process.megabytes:.0f}"
+            row(*(f"{n:,}" for n in case), *costs, f"{arena['bytes'] / arena['lower_bound']:.3f}")
 
 
 if __name__ == "__main__":

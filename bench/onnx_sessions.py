@@ -18,6 +18,7 @@ import onnx_models
 import onnx_probes as probes
 from onnx_models import LIGHT, TRANSFORMERS
 from onnx_probes import DEFAULTS, OURS, PATTERN_OFF, SAVED, Workload
+from printing import row, table
 
 T = TypeVar("T")
 
@@ -38,16 +39,6 @@ RANDOM_RUNS, RANDOM_LENGTHS, WINDOW = 1000, (8, 256), 200
 def in_fresh_process(probe: Callable[..., T], *arguments: Any) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(probe, *arguments).result()
-
-
-def row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def heading(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    row(*columns)
-    print("|---" * len(columns) + "|")
 
 
 def verdict(what: str, value: float, most: float) -> str:
@@ -75,7 +66,7 @@ def print_memory(groups: dict[str, list[str]], threads: int) -> list[str]:
     kinds = [DEFAULTS, PATTERN_OFF, OURS, SAVED]
     ratios = [f"{ours} / {stock}" for ours in ("Ours", "Saved") for stock in ("defaults", "off")]
     title = "Growth of resident memory during inference, MiB"
-    heading(title, "Model", *kinds, *ratios, "Loaded, ours less defaults")
+    table(title, "Model", *kinds, *ratios, "Loaded, ours less defaults")
     verdicts = []
     for group, models in groups.items():
         rows = [print_memory_of(model, threads) for model in models]
@@ -92,7 +83,7 @@ def print_memory(groups: dict[str, list[str]], threads: int) -> list[str]:
 
 
 def print_latency(models: list[str], seconds: float) -> list[str]:
-    heading("Latency", "Model", "Defaults, ms", "Defaults again", OURS)
+    table("Latency", "Model", "Defaults, ms", "Defaults again", OURS)
     rows = []
     for model in models:
         work = Workload(model, 1, (TIMED_LENGTH,), threads=1)
@@ -109,7 +100,7 @@ def print_drift(threads: int) -> list[str]:
     lengths = tuple(dice.randint(*RANDOM_LENGTHS) for _ in range(RANDOM_RUNS))
     starts = range(0, RANDOM_RUNS, WINDOW)
     title = "Peak growth of minilm over random lengths from {} to {}, MiB".format(*RANDOM_LENGTHS)
-    heading(title, "Runs", *(f"{start + 1} to {start + WINDOW}" for start in starts))
+    table(title, "Runs", *(f"{start + 1} to {start + WINDOW}" for start in starts))
     windows = {}
     for kind in (DEFAULTS, OURS):
         peaks = in_fresh_process(probes.memory, Workload("minilm", 1, lengths, threads), kind).peaks

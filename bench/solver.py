@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from instances import DATA, OTHER_SEEDS, REVERSED, recipes
+from printing import row, table
 from runs import CORES, Run, ours, peer
 
 WITH_OPTIMUM = "ABCEFGHIK"
@@ -28,16 +29,6 @@ class Target(NamedTuple):
     wanted: str
     reached: str
     holds: bool
-
-
-def row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def table(title: str, *columns: str) -> None:
-    print(f"\n## {title}\n")
-    row(*columns)
-    print("|---" * len(columns) + "|")
 
 
 def cell(run: Run | None, bound: int) -> str:

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 from instances import DATA
+from printing import header, row
 from runs import COMMAND, measure
 from tflite_micro import runtime
 
@@ -93,10 +94,6 @@ def print_model(source: Path, target: Path, seconds: float) -> list[float]:
     return [*(size / stock for size in sizes), slowdown]
 
 
-def row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=2, help="to time each model for")
@@ -105,9 +102,7 @@ def main() -> None:
         names = [r["file"] for r in csv.DictReader(table) if int(r["stock_head"]) >= LARGE_HEAD]
 
     sizes = ["Stock", *(f"`{library}`" for library in LIBRARIES), "`cmsis-nn`, rewritten"]
-    columns = ["Model", *sizes, "Multiplies", "Planning, CPU s", "Run time"]
-    row(*columns)
-    print("|---" * len(columns) + "|")
+    header("Model", *sizes, "Multiplies", "Planning, CPU s", "Run time")
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder) / "planned.tflite"
         ratios = [print_model(DATA / "tflite" / name, target, seconds) for name in names]
