@@ -255,7 +255,8 @@ arenaplan_status arenaplan_dlpack_free_legacy(struct DLManagedTensor** managed);
 
 /* ---- Shared buffers. Any thread may use a heap. */
 
-/* "memfd", "dma-heap", "udmabuf", "rpcmem" or "auto". `path` is rpcmem's library, or null. */
+/* "memfd", "dma-heap", "udmabuf", "rpcmem" or "auto". `path` names another library for rpcmem or
+ * another device for dma-heap, or is null. */
 arenaplan_status arenaplan_heap_open(const char* backend, const char* path, arenaplan_heap** out);
 /* Which one it is. It lasts as long as the heap. */
 const char* arenaplan_heap_backend(const arenaplan_heap* heap);
