@@ -1,5 +1,7 @@
 # The layers, lowest first. docs/architecture.md says what each is for.
 
+include("${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
+
 arenaplan_layer(core)
 target_compile_definitions(arenaplan_core PRIVATE ARENAPLAN_VERSION="${PROJECT_VERSION}")
 arenaplan_layer(model USES core)
@@ -16,9 +18,11 @@ if(ARENAPLAN_RUNTIME_ONLY)
 endif()
 
 arenaplan_layer(formats USES check HEADER_LIBRARIES nlohmann_json::nlohmann_json)
+arenaplan_embed(arenaplan_formats arenaplan::plan_table_source "${PROJECT_SOURCE_DIR}/include/arenaplan/core/plan_table.h")
 arenaplan_layer(report USES planner check)
-include("${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
 arenaplan_embed(arenaplan_report arenaplan::report::page_styles "${CMAKE_CURRENT_SOURCE_DIR}/report/page/*.css")
+arenaplan_embed(arenaplan_report arenaplan::report::page_markup "${CMAKE_CURRENT_SOURCE_DIR}/report/page/*.html")
+arenaplan_embed(arenaplan_report arenaplan::report::page_scripts "${CMAKE_CURRENT_SOURCE_DIR}/report/page/*.js")
 add_subdirectory(engines/tflite_micro)
 add_subdirectory(engines/executorch)
 arenaplan_layer(onnxruntime FOLDER engines/onnxruntime USES runtime pack)
