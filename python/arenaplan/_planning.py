@@ -25,6 +25,7 @@ def plan(
     embed_model: bool = False,
     dims: Dims | None = None,
     assign: Assign | None = None,
+    report: StrPath | None = None,
 ) -> Plan:
     """Plans a model, a graph or a buffer table, and proves the result.
 
@@ -46,6 +47,8 @@ def plan(
         dims: The sizes of an ONNX model's symbolic dimensions: {"batch": 1}.
         assign: Where its nodes run, by operator type or name: {"Conv": "cuda:0", "head/*":
             "cuda:0@side"}. The last entry that matches wins.
+        report: An .html file to draw the memory in. It is written even if the plan is unsafe or
+            does not fit.
 
     Raises:
         Error: The input is wrong, or the plan is "unsafe" or "does_not_fit".
@@ -60,7 +63,7 @@ def plan(
         **onnx_flags(dims, assign),
     )
     options = make_options(capacity, time_limit, threads, keep_order)
-    return _native.plan_source(_source(input), options, flags)
+    return _native.plan_source(_source(input), options, flags, report)
 
 
 def check(
@@ -72,6 +75,7 @@ def check(
     preserve_inputs: bool = False,
     dims: Dims | None = None,
     assign: Assign | None = None,
+    report: StrPath | None = None,
 ) -> Plan:
     """Proves a plan, whoever made it.
 
@@ -84,6 +88,7 @@ def check(
         preserve_inputs: As for `plan`.
         dims: For an ONNX model, what `plan` was given.
         assign: Likewise.
+        report: As for `plan`.
 
     Raises:
         Error: A file is wrong, or the plan is "unsafe", and then `violations` says why.
@@ -97,7 +102,7 @@ def check(
         plan_source = _native.file_source(plan)
     else:
         plan_source = None
-    return _native.check_source(_source(input), plan_source, flags)
+    return _native.check_source(_source(input), plan_source, flags, report)
 
 
 def _source(input: StrPath | Graph) -> _native.Source:

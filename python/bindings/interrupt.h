@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "bindings/common.h"
+#include "bindings/gil.h"
 
 namespace arenaplan::python {
 
@@ -40,5 +41,18 @@ class Interrupt {
   bool raised_ = false;
   Clock::time_point next_look_ = Clock::now() + period;
 };
+
+/// Runs `work(options)`, which gives a Result, without the GIL. A handler that raises stops it.
+template <class Work>
+auto interruptibly(PlanOptions options, const Work& work) {
+  Interrupt interrupt;
+  options.effort.should_stop = [&interrupt] { return interrupt.poll(); };
+  auto result = [&] {
+    const GilReleased released;
+    return work(options);
+  }();
+  interrupt.rethrow();
+  return unwrap(std::move(result));
+}
 
 }  // namespace arenaplan::python

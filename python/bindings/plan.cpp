@@ -4,10 +4,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "arenaplan/formats/plan_json.h"
 #include "bindings/common.h"
 #include "bindings/gil.h"
+#include "bindings/interrupt.h"
 #include "core/text.h"
+#include "jobs/report.h"
 #include "jobs/save.h"
 
 namespace arenaplan::python {
@@ -101,13 +105,40 @@ nb::str plan_json(const PyPlan& plan) {
   return to_str(write_plan_json(checked_plan(plan)));
 }
 
+/// A copy, since a Plan never changes.
+jobs::Outcome explained(const PyPlan& plan, jobs::Advising advising) {
+  return interruptibly(plan.options, [&](const PlanOptions& options) -> Result<jobs::Outcome> {
+    jobs::Outcome outcome = plan.outcome;
+    explain_and_advise(outcome, options, advising, std::chrono::steady_clock::now());
+    return outcome;
+  });
+}
+
 void save(const PyPlan& plan, nb::handle path, const nb::args& more) {
   std::vector<std::string> paths{to_path(path)};
   for (const nb::handle other : more) paths.push_back(to_path(other));
-  unwrap([&] {
-    const GilReleased released;
-    return jobs::save(plan.outcome, paths);
-  }());
+  std::optional<jobs::Outcome> advised;
+  if (std::any_of(paths.begin(), paths.end(), jobs::names_report)) {
+    advised = explained(plan, jobs::Advising::asked_for);
+  }
+  blocking([&] { return jobs::save(advised ? *advised : plan.outcome, paths); });
+}
+
+template <jobs::Advising advising, Detail detail>
+nb::str summary_text(const PyPlan& plan) {
+  std::string lines = to_text(explained(plan, advising).summary, detail);
+  lines.pop_back();
+  return to_str(lines);
+}
+
+/// The frame keeps the page's script and styles apart from the notebook's.
+nb::str notebook_html(const PyPlan& plan) {
+  const jobs::Outcome outcome = explained(plan, jobs::Advising::if_worthwhile);
+  const nb::str page = to_str(blocking([&] { return jobs::render_report(outcome); }));
+  return nb::str(
+             "<iframe title=\"arenaplan report\" sandbox=\"allow-scripts allow-downloads\" "
+             "style=\"width:100%;height:900px;border:0\" srcdoc=\"{}\"></iframe>")
+      .format(nb::module_::import_("html").attr("escape")(page));
 }
 
 nb::str plan_repr(const PyPlan& plan) {
@@ -226,14 +257,13 @@ void bind_plan(nb::module_& module) {
       .def("save", &save, "path"_a, "more"_a,
            nb::sig("def save(self, path: str | os.PathLike[str], *more: str | os.PathLike[str]) "
                    "-> None"),
-           "Writes every file or none: the plan (.json), a C header (.h), or the input that was "
-           "planned, with the plan in it (.csv, .tflite, .pte).")
-      .def("__str__",
-           [](const PyPlan& plan) {
-             std::string lines = to_text(plan.outcome.summary);
-             lines.pop_back();
-             return to_str(lines);
-           })
+           "Writes every file or none: the plan (.json), a C header (.h), the report "
+           "(.html), or the input that was planned, with the plan in it (.csv, .tflite, .pte).")
+      .def("explain", &summary_text<jobs::Advising::asked_for, Detail::full>,
+           "The summary with all that is live at each peak, where the bytes go, and what to "
+           "change. It plans again to confirm each saving.")
+      .def("_repr_html_", &notebook_html, "The report, for a notebook.")
+      .def("__str__", &summary_text<jobs::Advising::if_worthwhile, Detail::brief>)
       .def("__repr__", &plan_repr);
 }
 

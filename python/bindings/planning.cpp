@@ -16,6 +16,8 @@
 #include "jobs/capacity.h"
 #include "jobs/check.h"
 #include "jobs/plan.h"
+#include "jobs/report.h"
+#include "jobs/save.h"
 
 namespace arenaplan::python {
 namespace {
@@ -37,15 +39,9 @@ struct Source {
   }
 };
 
-template <class Work>
-auto without_gil(const Work& work) {
-  const GilReleased released;
-  return work();
-}
-
 /// Reads the input, and has the package's importer turn an ONNX model into a graph.
 jobs::Input open_input(const Source& source, const jobs::ModelFlags& flags) {
-  jobs::Input input = unwrap(without_gil([&] { return with_flags(source.open(), flags); }));
+  jobs::Input input = blocking([&] { return with_flags(source.open(), flags); });
   if (input.kind != FileKind::onnx) return input;
   const nb::object import_model = nb::module_::import_("arenaplan._importing").attr("import_model");
   auto [graph, notes] = nb::cast<std::pair<std::string, std::vector<std::string>>>(
@@ -54,22 +50,47 @@ jobs::Input open_input(const Source& source, const jobs::ModelFlags& flags) {
   return input;
 }
 
-PyPlan accept(Result<jobs::Outcome> result) {
-  jobs::Outcome outcome = unwrap(std::move(result));
-  const std::vector<Violation> violations = outcome.summary.violations;
+using ReportPath = std::optional<std::string>;
+
+ReportPath report_path(nb::handle path, const jobs::Input& input) {
+  if (path.is_none()) return std::nullopt;
+  std::string name = to_path(path);
+  unwrap(jobs::validate_report(input, name));
+  return name;
+}
+
+Result<void> write_report(const jobs::Outcome& outcome, const std::string& path) {
+  ARENAPLAN_ASSIGN(std::string page, jobs::render_report(outcome));
+  const OutputFile file{path, std::move(page)};
+  return write_files({&file, 1});
+}
+
+/// Raises if the plan is refused or does not fit, and then says why.
+PyPlan accept(jobs::Outcome outcome, PlanOptions options) {
+  const Summary summary = outcome.summary;
   Result<jobs::Outcome> accepted = jobs::require_accepted(std::move(outcome));
-  if (!accepted) raise_error(accepted.error(), violations);
-  return {std::move(*accepted)};
+  if (accepted) return {std::move(*accepted), std::move(options)};
+  Error error = accepted.error();
+  if (error.code == ErrorCode::does_not_fit) {
+    error.message += "\n" + to_text(summary);
+    error.message.pop_back();
+  }
+  raise_error(error, summary.violations);
 }
 
 /// Runs `search(options)` without the GIL, until it ends or a signal's handler raises.
 template <class Search>
-PyPlan solve(PlanOptions options, const Search& search) {
-  Interrupt interrupt;
-  options.effort.should_stop = [&interrupt] { return interrupt.poll(); };
-  Result<jobs::Outcome> outcome = without_gil([&] { return search(options); });
-  interrupt.rethrow();
-  return accept(std::move(outcome));
+PyPlan solve(const PlanOptions& given, const ReportPath& report, const Search& search) {
+  const auto started = std::chrono::steady_clock::now();
+  const auto advising = report ? jobs::Advising::asked_for : jobs::Advising::if_worthwhile;
+  jobs::Outcome outcome =
+      interruptibly(given, [&](const PlanOptions& options) -> Result<jobs::Outcome> {
+        ARENAPLAN_ASSIGN(jobs::Outcome found, search(sparing_time(options, advising)));
+        if (report || !found.summary.fits()) explain_and_advise(found, options, advising, started);
+        return found;
+      });
+  if (report) blocking([&] { return write_report(outcome, *report); });
+  return accept(std::move(outcome), given);
 }
 
 PlanOptions make_options(bool keep_order, const std::vector<std::string>& capacities,
@@ -94,19 +115,21 @@ jobs::ModelFlags make_flags(const std::optional<std::string>& kernels,
   return flags;
 }
 
-PyPlan plan_source(const Source& source, const PlanOptions& given, const jobs::ModelFlags& flags) {
+PyPlan plan_source(const Source& source, const PlanOptions& given, const jobs::ModelFlags& flags,
+                   nb::handle report) {
   jobs::Input input = open_input(source, flags);
-  return solve(given, [&](const PlanOptions& options) -> Result<jobs::Outcome> {
-    ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::plan_input(std::move(input), options));
-    outcome.source.path = source.lasting_path();
-    return outcome;
-  });
+  return solve(
+      given, report_path(report, input), [&](const PlanOptions& options) -> Result<jobs::Outcome> {
+        ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::plan_input(std::move(input), options));
+        outcome.source.path = source.lasting_path();
+        return outcome;
+      });
 }
 
 PyPlan check_source(const Source& source, const std::optional<Source>& plan_source,
-                    const jobs::ModelFlags& flags) {
+                    const jobs::ModelFlags& flags, nb::handle report) {
   const jobs::Input input = open_input(source, flags);
-  return accept(without_gil([&]() -> Result<jobs::Outcome> {
+  return solve({}, report_path(report, input), [&](const PlanOptions&) -> Result<jobs::Outcome> {
     std::optional<jobs::Input> plan;
     if (plan_source) {
       ARENAPLAN_ASSIGN(plan, plan_source->open());
@@ -114,7 +137,7 @@ PyPlan check_source(const Source& source, const std::optional<Source>& plan_sour
     ARENAPLAN_ASSIGN(jobs::Outcome outcome, jobs::check_input(input, plan));
     outcome.source.path = source.lasting_path();
     return outcome;
-  }));
+  });
 }
 
 std::vector<std::int64_t> integers(const nb::bytes& raw) {
@@ -132,7 +155,7 @@ std::pair<PyPlan, nb::bytes> pack_buffers(std::size_t streams, const nb::bytes& 
     Buffer& buffer = problem.buffers.emplace_back(Buffer{rows[at], rows[at + 1]});
     if (rows[at + 2] != -1) buffer.pinned_offset = rows[at + 2];
   }
-  PyPlan plan = solve(given, [&](const PlanOptions& options) {
+  PyPlan plan = solve(given, {}, [&](const PlanOptions& options) {
     return jobs::plan_problem("arrays", std::move(problem), options);
   });
   const std::vector<Bytes>& offsets = plan.outcome.packing.value().offsets();
@@ -142,18 +165,18 @@ std::pair<PyPlan, nb::bytes> pack_buffers(std::size_t streams, const nb::bytes& 
 
 nb::str graph_json(const Source& source, const std::optional<jobs::ModelFlags>& flags) {
   const jobs::Input input = open_input(source, flags.value_or(jobs::ModelFlags()));
-  return to_str(unwrap(without_gil([&]() -> Result<std::string> {
+  return to_str(blocking([&]() -> Result<std::string> {
     if (input.kind != FileKind::graph) {
       return invalid("{}: this is {}, not a graph", printable(input.path), describe(input.kind));
     }
     ARENAPLAN_ASSIGN(const Graph graph, input.blame(read_graph_json(input.content)));
     return write_graph_json(graph);
-  })));
+  }));
 }
 
 void write_file(nb::handle path, std::string content) {
   const OutputFile file{to_path(path), std::move(content)};
-  unwrap(without_gil([&] { return write_files({&file, 1}); }));
+  blocking([&] { return write_files({&file, 1}); });
 }
 
 }  // namespace
@@ -180,10 +203,10 @@ void bind_planning(nb::module_& module) {
              "preserve_inputs"_a = false, "rewrite"_a = false, "max_extra_macs"_a = nb::none(),
              "embed_model"_a = false, nb::kw_only(), "dims"_a, "assignments"_a,
              "None leaves a flag out.");
-  module.def("plan_source", &plan_source, "source"_a, "options"_a, "flags"_a,
+  module.def("plan_source", &plan_source, "source"_a, "options"_a, "flags"_a, "report"_a.none(),
              "Reads, plans and proves.");
   module.def("check_source", &check_source, "source"_a, "plan"_a.none(), "flags"_a,
-             "Reads and proves.");
+             "report"_a.none(), "Reads and proves.");
   module.def("pack_buffers", &pack_buffers, "streams"_a, "lowers"_a, "uppers"_a, "buffers"_a,
              "options"_a,
              "Gives the plan and its offsets. All bytes are rows of int64; a row of `buffers` is "

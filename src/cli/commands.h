@@ -17,12 +17,14 @@ struct Arguments {
   std::optional<std::string> plan;
   std::vector<std::string> outputs;
   std::optional<std::string> graph_output;
+  std::optional<std::string> report;
   std::vector<std::string> capacities;
   std::vector<std::string> maps;
   std::optional<double> time_limit;
   unsigned threads = 0;
   bool keep_order = false;
   bool json = false;
+  bool explain = false;
   std::optional<std::string> kernels;
   std::optional<std::string> max_extra_macs;
   jobs::ModelFlags model;  ///< Less the two above, which are yet to be parsed.

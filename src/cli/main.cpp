@@ -15,16 +15,32 @@ namespace {
 
 constexpr const char* examples = R"(Examples:
   arenaplan plan model.tflite -o small.tflite
-  arenaplan plan model.tflite -o small.tflite --kernels cmsis-nn --rewrite --capacity 256KiB
-  arenaplan plan model.pte -o small.pte
+  arenaplan plan model.tflite --capacity 256KiB --report plan.html
   arenaplan plan model.onnx --dim batch=1 -o plan.json
-  arenaplan plan model.onnx --assign Conv=cuda:0 --assign '/head/*=cuda:0@side' --save-graph g.json
-  arenaplan plan graph.json -o plan.json -o plan.h --capacity cuda:0=2GiB
-  arenaplan plan buffers.csv -o placed.csv --time-limit 10
   arenaplan check graph.json plan.json
-  arenaplan rehearse graph.json plan.json --map cuda:0=opencl:0
+  arenaplan plan --help
 
 Exit status: 0 done; 1 the plan is unsafe or does not fit; 2 the input or the call is wrong.)";
+
+constexpr const char* plan_examples = R"(Examples:
+  arenaplan plan model.tflite -o small.tflite
+  arenaplan plan model.tflite --capacity 256KiB --report plan.html
+  arenaplan plan model.tflite -o small.tflite -o small.h --kernels cmsis-nn --rewrite
+  arenaplan plan model.pte -o small.pte
+  arenaplan plan model.onnx --dim batch=1 --explain
+  arenaplan plan model.onnx --assign Conv=cuda:0 --assign '/head/*=cuda:0@side' --save-graph g.json
+  arenaplan plan graph.json -o plan.json -o plan.h --capacity cuda:0=2GiB
+  arenaplan plan buffers.csv -o placed.csv --time-limit 10)";
+
+constexpr const char* check_examples = R"(Examples:
+  arenaplan check small.tflite --kernels cmsis-nn
+  arenaplan check model.pte
+  arenaplan check graph.json plan.json --report plan.html
+  arenaplan check placed.csv --json)";
+
+constexpr const char* rehearse_examples = R"(Examples:
+  arenaplan rehearse small.tflite
+  arenaplan rehearse graph.json plan.json --map cuda:0=opencl:0)";
 
 using Command = Result<Exit> (*)(const Arguments&);
 
@@ -42,6 +58,15 @@ void add_input(CLI::App& command, Arguments& arguments) {
                   "A graph, a buffer table, or a .tflite, .pte or ONNX model")
       ->type_name("FILE")
       ->required();
+}
+
+void add_explaining_flags(CLI::App& command, Arguments& arguments) {
+  command.add_flag("--explain", arguments.explain,
+                   "List all that is live at each peak, and rank what to change");
+  command
+      .add_option("--report", arguments.report,
+                  "Draw the memory in one page, even if the plan is unsafe or does not fit")
+      ->type_name("FILE.html");
 }
 
 constexpr const char* for_models = "For a .tflite model";
@@ -108,14 +133,16 @@ void add_plan_flags(CLI::App& plan, Arguments& arguments) {
       ->type_name("N")
       ->check(CLI::Range(0, 4096).description(""));
   plan.add_flag("--keep-order", arguments.keep_order, "Leave the ops in the order of the file");
+  add_explaining_flags(plan, arguments);
   add_model_flags(plan, arguments);
+  plan.footer(plan_examples);
   add_onnx_flags(plan, arguments);
   plan.add_option("--save-graph", arguments.graph_output, "Save the graph that was planned (.json)")
       ->type_name("FILE")
       ->group(for_onnx);
 }
 
-void add_check_flags(CLI::App& check, Arguments& arguments) {
+void add_input_and_plan(CLI::App& check, Arguments& arguments) {
   add_input(check, arguments);
   check.add_option("PLAN", arguments.plan, "Its plan, unless that is inside INPUT")
       ->type_name("FILE");
@@ -123,8 +150,15 @@ void add_check_flags(CLI::App& check, Arguments& arguments) {
   add_onnx_flags(check, arguments);
 }
 
+void add_check_flags(CLI::App& check, Arguments& arguments) {
+  add_input_and_plan(check, arguments);
+  add_explaining_flags(check, arguments);
+  check.footer(check_examples);
+}
+
 void add_rehearse_flags(CLI::App& rehearse, Arguments& arguments) {
-  add_check_flags(rehearse, arguments);
+  add_input_and_plan(rehearse, arguments);
+  rehearse.footer(rehearse_examples);
   rehearse.add_option("--map", arguments.maps, "Let one device stand in for another; may repeat")
       ->type_name("cuda:0=opencl:0")
       ->allow_extra_args(false);

@@ -21,9 +21,10 @@ class Overhead {
   PlanOptions deducted_from(PlanOptions options) const {
     // Measured, as multiples of the time to parse.
     constexpr double to_prove = 2;
+    constexpr double to_explain = 0.5;
     constexpr double to_write = 1;
     if (std::optional<double>& limit = options.effort.time_limit) {
-      const double to_come = to_prove + to_write * static_cast<double>(outputs_);
+      const double to_come = to_prove + to_explain + to_write * static_cast<double>(outputs_);
       limit = std::max(0.0, *limit - seconds_since(opened_) - to_come * seconds_since(parsing_));
     }
     return options;
@@ -82,8 +83,7 @@ Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptio
     outcome.summary.arenas[i].lower_bound = planned.lower_bounds[i];
   }
   ARENAPLAN_TRY(apply_capacity(options.capacity, outcome.summary.arenas));
-  ARENAPLAN_ASSIGN(auto verdict, check(std::move(graph), std::move(planned.plan)));
-  outcome.take(std::move(verdict));
+  ARENAPLAN_TRY(outcome.judge(std::move(graph), std::move(planned.plan)));
   outcome.source.kind = FileKind::graph;
   return outcome;
 }
@@ -94,8 +94,7 @@ Result<Outcome> plan_problem(const std::string& name, Problem problem, const Pla
   outcome.summary = {.title = title(name, problem),
                      .arenas = {{Device{}, packing.bytes, packing.lower_bound}}};
   ARENAPLAN_TRY(apply_capacity(options.capacity, outcome.summary.arenas));
-  ARENAPLAN_ASSIGN(auto verdict, check(std::move(problem), std::move(packing.offsets)));
-  outcome.take(std::move(verdict));
+  ARENAPLAN_TRY(outcome.judge(std::move(problem), std::move(packing.offsets)));
   return outcome;
 }
 

@@ -9,11 +9,12 @@
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
 #include "formats/model_header.h"
+#include "jobs/report.h"
 
 namespace arenaplan::jobs {
 namespace {
 
-enum class Form : std::uint8_t { plan, header, source };
+enum class Form : std::uint8_t { plan, header, source, report };
 
 /// The suffix under which an input comes back with its plan in it, if it can hold one.
 std::string_view own_suffix(FileKind kind) {
@@ -39,6 +40,10 @@ Result<Form> form_of(const std::string& path, const Input& input) {
   const std::string suffix = suffix_of(path);
   const std::string_view own = own_suffix(input.kind);
   if (!own.empty() && suffix == own) return Form::source;
+  if (names_report(path)) {
+    ARENAPLAN_TRY(spare_input(path, input));
+    return Form::report;
+  }
   if (input.kind == FileKind::pte) {
     return invalid(
         "{}: the name must end in .pte, since ExecuTorch takes a plan only from inside "
@@ -65,6 +70,7 @@ ModelHeader model_header(const Outcome& outcome, const TargetSummary& target) {
 
 Result<std::string> render(const Outcome& outcome, const std::string& path) {
   ARENAPLAN_ASSIGN(const Form form, form_of(path, outcome.source));
+  if (form == Form::report) return render_report(outcome);
   if (form == Form::plan) {
     return outcome.plan ? write_plan_json(*outcome.plan) : write_plan_json(*outcome.packing);
   }
@@ -83,20 +89,32 @@ Result<std::string> render(const Outcome& outcome, const std::string& path) {
 
 }  // namespace
 
+bool names_report(const std::string& path) {
+  const std::string suffix = suffix_of(path);
+  return suffix == ".html" || suffix == ".htm";
+}
+
+Result<void> validate_report(const Input& input, const std::string& path) {
+  if (names_report(path)) return spare_input(path, input);
+  return invalid("{}: the name of a report must end in .html", printable(path));
+}
+
 Result<void> validate_outputs(const Input& input, std::span<const std::string> paths) {
   const bool is_graph = input.kind == FileKind::graph || input.kind == FileKind::onnx;
   if (!is_graph && own_suffix(input.kind).empty()) return unusable(input);
   bool has_header = false;
   bool has_model = false;
+  bool has_plan = false;
   for (const std::string& path : paths) {
     ARENAPLAN_ASSIGN(const Form form, form_of(path, input));
     has_header |= form == Form::header;
     has_model |= form == Form::source;
+    has_plan |= form != Form::report;
   }
   if (input.flags.embed_model && !has_header) {
     return invalid("--embed-model puts the model in a C header: name one, as in -o model.h");
   }
-  if (input.flags.rewrite && !paths.empty() && !has_model && !input.flags.embed_model) {
+  if (input.flags.rewrite && has_plan && !has_model && !input.flags.embed_model) {
     return invalid(
         "{}: the plan of a rewrite holds only for the rewritten model, so save that too: add an "
         "output that ends in .tflite, or --embed-model",

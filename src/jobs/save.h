@@ -8,6 +8,11 @@
 
 namespace arenaplan::jobs {
 
+bool names_report(const std::string& path);
+
+/// Refuses a path for the page that does not end in .html, or that is `input` itself.
+Result<void> validate_report(const Input& input, const std::string& path);
+
 /// Refuses paths that save() would refuse for their names, so that no search is wasted on them.
 Result<void> validate_outputs(const Input& input, std::span<const std::string> paths);
 

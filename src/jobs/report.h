@@ -1,0 +1,28 @@
+#pragma once
+
+// What a person is told beyond the verdict: explanations, advice and the page.
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "arenaplan/planner/planner.h"
+#include "jobs/outcome.h"
+
+namespace arenaplan::jobs {
+
+/// Advice takes several more plans, so it is looked for only where it is needed or cheap, unless
+/// the user asks.
+enum class Advising : std::uint8_t { if_worthwhile, asked_for };
+
+/// `options` with part of their time limit kept back for advice that is asked for.
+PlanOptions sparing_time(PlanOptions options, Advising advising);
+
+/// `options` are those that the user gave. Their time limit counts from `opened`.
+void explain_and_advise(Outcome& outcome, PlanOptions options, Advising advising,
+                        std::chrono::steady_clock::time_point opened);
+
+/// The page of an outcome, accepted or not, with whatever advice it has.
+Result<std::string> render_report(const Outcome& outcome);
+
+}  // namespace arenaplan::jobs
