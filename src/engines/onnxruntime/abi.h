@@ -25,10 +25,9 @@ inline constexpr int log_warnings = 2;      ///< An OrtLoggingLevel.
 inline constexpr int device_allocator = 0;  ///< An OrtAllocatorType.
 inline constexpr int cpu_output = -1;       ///< An OrtMemType.
 
-/// OrtApiBase.
+/// The start of OrtApiBase.
 struct Base {
   const OrtApi* (*get_api)(std::uint32_t version);
-  const char* (*get_version_string)();
 };
 
 /// OrtAllocator.
