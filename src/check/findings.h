@@ -21,7 +21,6 @@ class Findings {
  public:
   /// Once it is true, add() does nothing, and a rule should spend no more time on messages.
   bool full() const { return violations_.size() >= max_violations; }
-  bool empty() const { return violations_.empty(); }
   void add(Violation violation) {
     if (!full()) violations_.push_back(std::move(violation));
   }

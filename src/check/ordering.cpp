@@ -5,8 +5,14 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "check/groups.h"
+
 namespace arenaplan::checker {
 namespace {
+
+/// An op by its OpId, or a tensor by its TensorId plus the number of ops. Tensors are nodes so that
+/// a long chain of views, or many parts with many readers, takes only a linear number of edges.
+using Node = std::uint32_t;
 
 std::vector<bool> assembled_tensors(const Method& method) {
   std::vector<bool> assembled(method.tensors.size());
@@ -19,6 +25,35 @@ std::vector<bool> assembled_tensors(const Method& method) {
     for (const TensorId output : op.outputs) assembled[output] = false;
   }
   return assembled;
+}
+
+/// For each node, those that wait for it directly. `order` lists every op once.
+Groups<Node> successors(const Method& method, const Streams& streams, std::span<const OpId> order) {
+  const auto ops = static_cast<Node>(method.ops.size());
+  const std::vector<bool> assembled = assembled_tensors(method);
+  const auto list_edges = [&](const auto& add) {
+    std::vector<OpId> latest(streams.count, start_op);
+    for (const OpId id : order) {
+      const Op& op = method.ops[id];
+      OpId& previous = latest[streams.of_op[id]];
+      if (is_real(previous)) add(previous, id);
+      previous = id;
+      for (const OpId earlier : op.after) add(earlier, id);
+      for (const auto* reads : {&op.inputs, &op.implicit_inputs, &op.mutates}) {
+        for (const TensorId tensor : *reads) add(ops + tensor, id);
+      }
+      for (const TensorId tensor : op.outputs) add(id, ops + tensor);
+    }
+    for (TensorId id = 0; id < method.tensors.size(); ++id) {
+      const std::optional<Alias>& alias = method.tensors[id].alias;
+      if (!alias) continue;
+      if (alias->kind == Alias::Kind::view) add(ops + alias->base, ops + id);
+      if (alias->kind == Alias::Kind::part && assembled[alias->base]) {
+        add(ops + id, ops + alias->base);
+      }
+    }
+  };
+  return {ops + method.tensors.size(), list_edges};
 }
 
 /// Walks back from the first op that never became ready, to an op that it waits for.
@@ -50,34 +85,6 @@ Streams number_streams(const Method& method) {
     streams.of_op.push_back(entry->second);
   }
   return streams;
-}
-
-Groups<Node> successors(const Method& method, const Streams& streams, std::span<const OpId> order) {
-  const auto ops = static_cast<Node>(method.ops.size());
-  const std::vector<bool> assembled = assembled_tensors(method);
-  const auto list_edges = [&](const auto& add) {
-    std::vector<OpId> latest(streams.count, start_op);
-    for (const OpId id : order) {
-      const Op& op = method.ops[id];
-      OpId& previous = latest[streams.of_op[id]];
-      if (is_real(previous)) add(previous, id);
-      previous = id;
-      for (const OpId earlier : op.after) add(earlier, id);
-      for (const auto* reads : {&op.inputs, &op.implicit_inputs, &op.mutates}) {
-        for (const TensorId tensor : *reads) add(ops + tensor, id);
-      }
-      for (const TensorId tensor : op.outputs) add(id, ops + tensor);
-    }
-    for (TensorId id = 0; id < method.tensors.size(); ++id) {
-      const std::optional<Alias>& alias = method.tensors[id].alias;
-      if (!alias) continue;
-      if (alias->kind == Alias::Kind::view) add(ops + alias->base, ops + id);
-      if (alias->kind == Alias::Kind::part && assembled[alias->base]) {
-        add(ops + id, ops + alias->base);
-      }
-    }
-  };
-  return {ops + method.tensors.size(), list_edges};
 }
 
 Ordering::Ordering(const Method& method, std::span<const OpId> order)

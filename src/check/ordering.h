@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "arenaplan/model/graph.h"
-#include "check/groups.h"
 
 namespace arenaplan::checker {
 
@@ -26,13 +25,6 @@ struct Streams {
 };
 
 Streams number_streams(const Method& method);
-
-/// An op by its OpId, or a tensor by its TensorId plus the number of ops. Tensors are nodes so that
-/// a long chain of views, or many parts with many readers, takes only a linear number of edges.
-using Node = std::uint32_t;
-
-/// For each node, those that wait for it directly. `order` lists every op once.
-Groups<Node> successors(const Method& method, const Streams& streams, std::span<const OpId> order);
 
 /// An op that would wait for ever, since what it needs comes later on a stream that it holds up.
 struct Stall {

@@ -1,140 +1,20 @@
 // Safety between owners.
 
 #include <algorithm>
-#include <array>
 #include <deque>
-#include <map>
 #include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "check/consents.h"
+#include "check/holder.h"
 #include "check/pieces.h"
 #include "check/rules.h"
 #include "core/text.h"
 
 namespace arenaplan::checker {
 namespace {
-
-/// An owner, a piece of a piecewise owner, or an op's scratch, in its arena.
-struct Holder {
-  std::uint32_t arena = 0;
-  Range range;
-  std::span<const Touch> touches;  ///< Never empty, and in the order of Ordering::sequence().
-  std::vector<const Touch*> last;  ///< On each stream, and the end's. Set when it claims.
-  /// A piece's `touches` are only its first and its last. These are all those of its owner.
-  std::span<const Touch> of_chain;
-
-  bool is_piece() const { return touches.data() != of_chain.data(); }
-};
-
-/// The `may_overwrite` entries of a method.
-class Consents {
- public:
-  Consents(const Subject& subject, const Ordering& ordering) : s_(subject), ordering_(ordering) {
-    for (OpId op = 0; op < s_.method.ops.size(); ++op) {
-      for (const MayOverwrite& entry : s_.method.ops[op].may_overwrite) {
-        owners_.push_back({op, s_.owners.owner(entry.input), s_.owners.owner(entry.output)});
-        if (holds(entry)) holding_.push_back({op, entry.input, entry.output});
-      }
-    }
-    std::sort(owners_.begin(), owners_.end());
-    std::sort(holding_.begin(), holding_.end());
-  }
-
-  /// Whether `op` has an entry from the one's chain to the other's, whether or not it holds.
-  bool mention(OpId op, const Holder& from, const Holder& to) const {
-    return from.touches.front().use != Use::scratch && to.touches.front().use != Use::scratch &&
-           std::binary_search(owners_.begin(), owners_.end(), Key{op, owner(from), owner(to)});
-  }
-
-  /// Two tensors that share bytes with no entry that holds, among those touched by `op`, which is
-  /// the last op of `from` and the first of `to`.
-  std::optional<std::array<TensorId, 2>> uncovered(OpId op, const Holder& from,
-                                                   const Holder& to) const {
-    std::vector<std::tuple<Bytes, std::size_t, TensorId>> starts;
-    for (const Touch& touch : touches_of(op, from)) {
-      starts.emplace_back(range(touch.tensor).first, 0, touch.tensor);
-    }
-    for (const Touch& touch : touches_of(op, to)) {
-      starts.emplace_back(range(touch.tensor).first, 1, touch.tensor);
-    }
-    std::sort(starts.begin(), starts.end());
-    starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
-
-    // Each pair that this visits uses up an entry, so a wide op costs no more than its entries.
-    std::array<std::vector<TensorId>, 2> open;
-    for (const auto& [first, side, tensor] : starts) {
-      if (range(tensor).empty()) continue;
-      std::erase_if(open[1 - side], [&, at = first](TensorId id) { return range(id).end <= at; });
-      for (const TensorId other : open[1 - side]) {
-        const std::array pair = side == 0 ? std::array{tensor, other} : std::array{other, tensor};
-        if (!std::binary_search(holding_.begin(), holding_.end(), Key{op, pair[0], pair[1]})) {
-          return pair;
-        }
-      }
-      open[side].push_back(tensor);
-    }
-    return std::nullopt;
-  }
-
-  /// Whether `op` mentions the two and leaves nothing uncovered. Many pieces ask the same.
-  bool cover(OpId op, const Holder& from, const Holder& to) {
-    if (!mention(op, from, to)) return false;
-    const auto [known, is_new] = covered_.try_emplace({op, owner(from), owner(to)});
-    if (is_new) known->second = !uncovered(op, from, to);
-    return known->second;
-  }
-
-  /// What `op` allows of a pair that uncovered() returned, and what the plan has.
-  std::string explain(OpId op, TensorId input, TensorId output) const {
-    for (const MayOverwrite& entry : s_.method.ops[op].may_overwrite) {
-      if (entry.input != input || entry.output != output) continue;
-      return text("\n  {} needs {} {} {}, but the shift is {}", s_.op(op), s_.tensor(input),
-                  entry.min_shift ? text("at least {} bytes above", *entry.min_shift)
-                                  : "at the same address as",
-                  s_.tensor(output), shift(entry));
-    }
-    return text("\n  {} has no 'may_overwrite' for {} and {}", s_.op(op), s_.tensor(input),
-                s_.tensor(output));
-  }
-
- private:
-  using Key = std::array<std::uint32_t, 3>;
-
-  TensorId owner(const Holder& holder) const {
-    return s_.owners.owner(holder.touches.front().tensor);
-  }
-
-  std::span<const Touch> touches_of(OpId op, const Holder& holder) const {
-    const auto [first, end] = std::equal_range(holder.of_chain.begin(), holder.of_chain.end(),
-                                               Touch{op}, [&](const Touch& a, const Touch& b) {
-                                                 return ordering_.rank(a.op) < ordering_.rank(b.op);
-                                               });
-    return {first, end};
-  }
-
-  /// Where the owner puts it. An alias that claims to be elsewhere is refused for that.
-  Range range(TensorId id) const {
-    const std::optional<Placement>& owner = s_.plan.tensors[s_.owners.owner(id)];
-    const Bytes first = (owner ? owner->offset : 0) + s_.owners.offset(id);
-    return {first, first + s_.method.tensors[id].bytes};
-  }
-
-  Bytes shift(const MayOverwrite& entry) const {
-    return range(entry.input).first - range(entry.output).first;
-  }
-
-  bool holds(const MayOverwrite& entry) const {
-    return entry.min_shift ? shift(entry) >= *entry.min_shift : shift(entry) == 0;
-  }
-
-  const Subject& s_;
-  const Ordering& ordering_;
-  std::vector<Key> owners_;
-  std::vector<Key> holding_;
-  std::map<Key, bool> covered_;
-};
 
 class OverlapRules {
  public:
@@ -215,6 +95,12 @@ class OverlapRules {
       report(earlier, claimant, **late, **early);
       return false;
     }
+    return judge_consent(op, earlier, claimant);
+  }
+
+  /// The same where `op` is the last of `earlier` and the first of `claimant` in the sequence, and
+  /// has an entry for their chains.
+  bool judge_consent(OpId op, const Holder& earlier, const Holder& claimant) const {
     for (const Touch* touch : earlier.last) {
       if (touch->op == op || ordering_.before(touch->op, op)) continue;
       report(earlier, claimant, *touch, claimant.touches.front());
