@@ -13,7 +13,8 @@ bool Deadline::passed() {
 }
 
 bool Deadline::look() {
-  if (is_timed() && seconds() >= *effort_->time_limit) return true;
+  // Put this way round, a limit that is no number has passed too.
+  if (is_timed() && !(seconds() < *effort_->time_limit)) return true;
   if (team_ == nullptr) return effort_ != nullptr && effort_->should_stop && effort_->should_stop();
   if (parent_ != nullptr && parent_->passed()) team_->stopped = true;
   return team_->stopped || index_ >= team_->needed;

@@ -52,16 +52,6 @@ std::vector<bool> find_loners(const Problem& problem) {
   return loners;
 }
 
-/// The least common multiple of the alignments, if it is one of them.
-std::optional<Bytes> strictest_alignment(const Problem& problem) {
-  Bytes strictest = 1;
-  for (const Buffer& buffer : problem.buffers) strictest = std::max(strictest, buffer.alignment);
-  for (const Buffer& buffer : problem.buffers) {
-    if (strictest % buffer.alignment != 0) return std::nullopt;
-  }
-  return strictest;
-}
-
 /// Stacks `ids` from `base` up, and returns where they end.
 Bytes stack_up(const Problem& problem, const std::vector<BufferId>& ids, Bytes base,
                std::vector<Bytes>& offsets) {

@@ -150,62 +150,72 @@ Slice Lanes::slice_at(Time time) const {
 std::vector<Slice> Lanes::sort_births_into_lanes(std::size_t spare_lanes) {
   const std::vector<bool> possible = possible_streams(problem_);
   births_.resize(streams_ + spare_lanes);
-  const auto last_birth = [&](std::size_t lane) {
-    return clock_at(births_[lane], streams_, slices(lane) - 1);
-  };
-  const auto choose_lane = [&](BufferId id) -> std::optional<std::size_t> {
-    std::optional<std::size_t> unused;
-    for (std::size_t lane = 0; lane < count(); ++lane) {
-      if (lane == streams_ && unused) break;
-      if (lane < streams_ && !possible[id * streams_ + lane]) continue;
-      if (births_[lane].empty()) {
-        unused = unused.value_or(lane);
-      } else if (precedes(last_birth(lane), problem_.lower(id))) {
-        return lane;
-      }
-    }
-    return unused;
-  };
-
   std::vector<Slice> begins(homes_.size());
-  std::vector<BufferId> homeless;
   for (BufferId id = 0; id < homes_.size(); ++id) {
-    const std::optional<std::size_t> lane = choose_lane(id);
-    if (!lane) {
-      homeless.push_back(id);
-      continue;
-    }
-    const Clock birth = problem_.lower(id);
-    if (births_[*lane].empty() || !precedes(birth, last_birth(*lane))) {
-      births_[*lane].insert(births_[*lane].end(), birth.begin(), birth.end());
-    }
-    homes_[id] = static_cast<std::uint32_t>(*lane);
-    begins[id] = slices(*lane) - 1;
+    const std::optional<std::size_t> lane = choose_lane(id, possible);
+    begins_early_[id] = !lane;
+    if (lane) begins[id] = add_birth(id, *lane);
   }
-
-  // The rest begin at the latest birth that precedes theirs, or else in a lane before all time.
   births_.emplace_back();
-  for (const BufferId id : homeless) {
-    begins_early_[id] = true;
-    homes_[id] = static_cast<std::uint32_t>(count() - 1);
-    double latest = -1;
-    for (std::size_t lane = 0; lane + 1 < count(); ++lane) {
-      const Slice before = count_before(births_[lane], problem_.lower(id));
-      if (before == 0 || static_cast<double>(before) / slices(lane) <= latest) continue;
-      latest = static_cast<double>(before) / slices(lane);
-      homes_[id] = static_cast<std::uint32_t>(lane);
-      begins[id] = before - 1;
-    }
-    if (latest < 0) births_.back().assign(streams_, -max_time);
+  for (BufferId id = 0; id < homes_.size(); ++id) {
+    if (begins_early_[id]) begins[id] = begin_early(id);
   }
+  drop_empty_lanes();
+  return begins;
+}
 
+Clock Lanes::last_birth(std::size_t lane) const {
+  return clock_at(births_[lane], streams_, slices(lane) - 1);
+}
+
+/// One whose births all precede the buffer's, or else an unused one. The streams' own come first.
+std::optional<std::size_t> Lanes::choose_lane(BufferId id,
+                                              const std::vector<bool>& possible) const {
+  std::optional<std::size_t> unused;
+  for (std::size_t lane = 0; lane < count(); ++lane) {
+    if (lane == streams_ && unused) break;
+    if (lane < streams_ && !possible[id * streams_ + lane]) continue;
+    if (births_[lane].empty()) {
+      unused = unused.value_or(lane);
+    } else if (precedes(last_birth(lane), problem_.lower(id))) {
+      return lane;
+    }
+  }
+  return unused;
+}
+
+Slice Lanes::add_birth(BufferId id, std::size_t lane) {
+  const Clock birth = problem_.lower(id);
+  if (births_[lane].empty() || !precedes(birth, last_birth(lane))) {
+    births_[lane].insert(births_[lane].end(), birth.begin(), birth.end());
+  }
+  homes_[id] = static_cast<std::uint32_t>(lane);
+  return slices(lane) - 1;
+}
+
+/// At the latest birth that precedes the buffer's, or else in the last lane, before all time.
+Slice Lanes::begin_early(BufferId id) {
+  homes_[id] = static_cast<std::uint32_t>(count() - 1);
+  Slice begin = 0;
+  double latest = -1;
+  for (std::size_t lane = 0; lane + 1 < count(); ++lane) {
+    const Slice before = count_before(births_[lane], problem_.lower(id));
+    if (before == 0 || static_cast<double>(before) / slices(lane) <= latest) continue;
+    latest = static_cast<double>(before) / slices(lane);
+    homes_[id] = static_cast<std::uint32_t>(lane);
+    begin = before - 1;
+  }
+  if (latest < 0) births_.back().assign(streams_, -max_time);
+  return begin;
+}
+
+void Lanes::drop_empty_lanes() {
   std::vector<std::uint32_t> renumbered(count());
   for (std::size_t lane = 1; lane < count(); ++lane) {
     renumbered[lane] = renumbered[lane - 1] + (births_[lane - 1].empty() ? 0 : 1);
   }
   for (std::uint32_t& lane : homes_) lane = renumbered[lane];
   std::erase_if(births_, [](const std::vector<Time>& births) { return births.empty(); });
-  return begins;
 }
 
 void Lanes::cast_shadows(std::size_t lane) {

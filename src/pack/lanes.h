@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "arenaplan/model/problem.h"
@@ -53,6 +55,11 @@ class Lanes {
  private:
   void slice_single_stream();
   std::vector<Slice> sort_births_into_lanes(std::size_t spare_lanes);
+  std::span<const Time> last_birth(std::size_t lane) const;
+  std::optional<std::size_t> choose_lane(BufferId id, const std::vector<bool>& possible) const;
+  Slice add_birth(BufferId id, std::size_t lane);
+  Slice begin_early(BufferId id);
+  void drop_empty_lanes();
   void cast_shadows(std::size_t lane);
   Slice slice_at(Time time) const;
 

@@ -17,6 +17,7 @@
 namespace arenaplan {
 namespace {
 
+using packing::Bracket;
 using packing::Deadline;
 using packing::Layout;
 using packing::Spend;
@@ -55,6 +56,38 @@ Layout find_layout(const Problem& problem, Bytes goal, Deadline& deadline) {
   return layout;
 }
 
+/// Permits steer the search, and must never steer it to more than it would find without them.
+/// `problem` is left as it was.
+void try_without_permits(Problem& problem, Layout& layout, Bytes enough, Deadline& deadline) {
+  if (problem.permits.empty() || deadline.passed()) return;
+  std::vector<Permit> permits = std::exchange(problem.permits, {});
+  const Bytes bound = packing::find_lower_bound(problem, deadline);
+  if (layout.bytes > bound && !deadline.passed()) {
+    layout.keep_better(find_layout(problem, std::max(bound, enough), deadline));
+  }
+  problem.permits = std::move(permits);
+}
+
+/// The exact searches get the later part of a time limit, unless the problem is too large.
+void narrow(const Problem& problem, Bracket& bracket, Bytes enough, Deadline& deadline) {
+  spend_time_on_streams(problem, bracket.layout, bracket.bound, enough, Spend::part, deadline);
+  tighten(problem, bracket, enough, deadline);
+  if (problem.buffers.size() >= least_for_windows) {
+    repack_windows(problem, bracket, enough, deadline);
+  }
+  spend_time_on_streams(problem, bracket.layout, bracket.bound, enough, Spend::all, deadline);
+}
+
+Bracket solve(Problem tidied, Bytes enough, Deadline& deadline) {
+  const Bytes bound = packing::find_lower_bound(tidied, deadline);
+  const Bytes goal = std::max(bound, enough);
+  Bracket bracket{find_layout(tidied, goal, deadline), bound};
+  if (bracket.layout.bytes > goal) try_without_permits(tidied, bracket.layout, enough, deadline);
+  deadline.report(bracket.layout.bytes, bound);
+  narrow(tidied, bracket, enough, deadline);
+  return bracket;
+}
+
 }  // namespace
 
 Result<Packing> pack(const Problem& problem, const PackOptions& options) {
@@ -63,37 +96,10 @@ Result<Packing> pack(const Problem& problem, const PackOptions& options) {
   auto [tidied, origins] = packing::tidy(problem);
   const Bytes least = highest_single_buffer(problem);
   const Bytes enough = std::clamp<Bytes>(options.capacity.value_or(0), least, 2 * max_bytes);
+  const auto [layout, bound] = solve(std::move(tidied), enough, deadline);
 
-  const Bytes bound = packing::find_lower_bound(tidied, deadline);
-  Layout layout = find_layout(tidied, std::max(bound, enough), deadline);
-
-  // Permits steer the search, and must never steer it to more than it would find without them.
-  if (!tidied.permits.empty() && layout.bytes > std::max(bound, enough) && !deadline.passed()) {
-    std::vector<Permit> permits = std::exchange(tidied.permits, {});
-    const Bytes plain_bound = packing::find_lower_bound(tidied, deadline);
-    if (layout.bytes > plain_bound && !deadline.passed()) {
-      layout.keep_better(find_layout(tidied, std::max(plain_bound, enough), deadline));
-    }
-    tidied.permits = std::move(permits);
-  }
-  deadline.report(layout.bytes, bound);
-
-  // The exact searches get the later part of a time limit, unless the problem is too large.
-  packing::spend_time_on_streams(tidied, layout, bound, enough, Spend::part, deadline);
-  packing::Bracket bracket{std::move(layout), bound};
-  packing::tighten(tidied, bracket, enough, deadline);
-  if (tidied.buffers.size() >= least_for_windows) {
-    packing::repack_windows(tidied, bracket, enough, deadline);
-  }
-  layout = std::move(bracket.layout);
-  packing::spend_time_on_streams(tidied, layout, bracket.bound, enough, Spend::all, deadline);
-
-  Packing result{.bytes = std::max(least, layout.bytes),
-                 .lower_bound = std::max(least, bracket.bound)};
-  result.offsets.reserve(problem.buffers.size());
-  for (const Buffer& buffer : problem.buffers) {
-    result.offsets.push_back(buffer.pinned_offset.value_or(0));
-  }
+  Packing result{packing::pinned_offsets(problem), std::max(least, layout.bytes),
+                 std::max(least, bound)};
   for (BufferId id = 0; id < origins.size(); ++id) result.offsets[origins[id]] = layout.offsets[id];
   // Pins that collide take less room than any safe layout could.
   if (packing::has_pins(problem)) result.lower_bound = std::min(result.lower_bound, result.bytes);

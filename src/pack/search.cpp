@@ -69,7 +69,7 @@ class Search {
     if (done()) return;
     const std::optional<Grouping> fused = fuse(problem_, deadline_);
     if (!fused) return;
-    // In a large problem a few buffers always meet by chance, which is not worth a second search.
+    // In a large problem, the boxes are worth a search only if they are many fewer.
     const std::size_t count = problem_.buffers.size();
     if (fused->boxes.buffers.size() <= count / 2 && count > max_valley_buffers) {
       try_boxes(*fused, [](Search& boxes) {

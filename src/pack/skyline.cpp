@@ -247,10 +247,7 @@ Layout fill(const Problem& problem, const Lanes& lanes, SkylineRule rule, Bytes 
     skylines.emplace_back(problem, lanes, rule.priority, grain, std::move(work));
   }
 
-  std::vector<Bytes> offsets;
-  offsets.reserve(problem.buffers.size());
-  for (const Buffer& buffer : problem.buffers) offsets.push_back(buffer.pinned_offset.value_or(0));
-
+  std::vector<Bytes> offsets = pinned_offsets(problem);
   std::vector<Block> blocks;
   while (Skyline<Ground>* const skyline = next_skyline(skylines, rule.lane_order)) {
     if (deadline.passed_lately()) return {};

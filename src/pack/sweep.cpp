@@ -65,11 +65,7 @@ class Holes {
 
 Layout pack_in_one_sweep(const Problem& problem) {
   const Bytes grain = common_alignment(problem);
-  Bytes base = 0;
-  for (const Buffer& buffer : problem.buffers) {
-    if (buffer.pinned_offset) base = std::max(base, *buffer.pinned_offset + buffer.size);
-  }
-  Holes holes(align_up(base, grain));
+  Holes holes(align_up(highest_pin(problem), grain));
   const auto size_of = [&](BufferId id) { return align_up(problem.buffers[id].size, grain); };
 
   // With several streams, a buffer may be kept waiting by one that dies sooner on the first.

@@ -97,7 +97,7 @@ Part tidy(const Problem& problem) {
   for (Permit permit : problem.permits) {
     permit.input = new_id[permit.input];
     permit.output = new_id[permit.output];
-    if (permit.input != left_out && permit.output != left_out && permit.input != permit.output &&
+    if (permit.input != left_out && permit.output != left_out &&
         live_together(part.problem, permit.input, permit.output)) {
       part.problem.permits.push_back(permit);
     }
@@ -155,6 +155,21 @@ bool has_pins(const Problem& problem) {
                      [](const Buffer& buffer) { return buffer.pinned_offset.has_value(); });
 }
 
+Bytes highest_pin(const Problem& problem) {
+  Bytes end = 0;
+  for (const Buffer& buffer : problem.buffers) {
+    if (buffer.pinned_offset) end = std::max(end, *buffer.pinned_offset + buffer.size);
+  }
+  return end;
+}
+
+std::vector<Bytes> pinned_offsets(const Problem& problem) {
+  std::vector<Bytes> offsets;
+  offsets.reserve(problem.buffers.size());
+  for (const Buffer& buffer : problem.buffers) offsets.push_back(buffer.pinned_offset.value_or(0));
+  return offsets;
+}
+
 Bytes common_alignment(const Problem& problem) {
   Bytes common = 0;
   for (const Buffer& buffer : problem.buffers) {
@@ -162,6 +177,15 @@ Bytes common_alignment(const Problem& problem) {
     if (common == 1) break;
   }
   return std::max<Bytes>(common, 1);
+}
+
+std::optional<Bytes> strictest_alignment(const Problem& problem) {
+  Bytes strictest = 1;
+  for (const Buffer& buffer : problem.buffers) strictest = std::max(strictest, buffer.alignment);
+  for (const Buffer& buffer : problem.buffers) {
+    if (strictest % buffer.alignment != 0) return std::nullopt;
+  }
+  return strictest;
 }
 
 std::vector<Time> earliest_births(const Problem& problem) {

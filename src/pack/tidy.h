@@ -4,6 +4,7 @@
 // buffer stands after one that is born later; gaps are sorted by buffer and time; and permits are
 // sorted by output and input, and join only buffers that are live together.
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -31,11 +32,20 @@ std::span<const Gap> gaps_of(const Problem& problem, BufferId id);
 std::span<const Permit> permits_into(const Problem& problem, BufferId output);
 bool has_pins(const Problem& problem);
 
+/// The end of the highest pinned buffer, or 0.
+Bytes highest_pin(const Problem& problem);
+
+/// For each buffer its pin, or 0 if it has none.
+std::vector<Bytes> pinned_offsets(const Problem& problem);
+
 /// Whether the buffer has neither a pin nor gaps.
 bool is_plain(const Problem& problem, BufferId id);
 
 /// The largest number that divides every offset that any buffer can have.
 Bytes common_alignment(const Problem& problem);
+
+/// The least common multiple of the alignments, if it is one of them.
+std::optional<Bytes> strictest_alignment(const Problem& problem);
 
 /// For each buffer, a clock that precedes its birth and that of every buffer after it.
 std::vector<Time> earliest_births(const Problem& problem);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cmath>
 #include <thread>
 #include <vector>
 
@@ -13,6 +14,13 @@ using packing::Deadline;
 
 void wait_for(Deadline& deadline) {
   while (!deadline.passed()) std::this_thread::yield();
+}
+
+TEST(TimeLimit, OneThatIsNotAPositiveNumberHasPassedAtOnce) {
+  for (const double seconds : {0.0, -1.0, std::nan("")}) {
+    const Effort effort{.time_limit = seconds};
+    EXPECT_TRUE(Deadline(effort).passed()) << seconds;
+  }
 }
 
 TEST(Tasks, ThoseUpToTheFirstThatSucceedsCountWithAnyNumberOfThreads) {

@@ -28,7 +28,7 @@ bool Limits::start(const Problem& problem, Bytes capacity) {
     const std::optional<Bytes> pin = buffer.pinned_offset;
     if (pin.value_or(0) + buffer.size > capacity) return false;
     values_.push_back(pin.value_or(0));
-    values_.push_back(pin ? -*pin : round_up(buffer.size - capacity, buffer.alignment));
+    values_.push_back(pin ? -*pin : align_up(buffer.size - capacity, buffer.alignment));
   }
   for (Limit limit = 0; limit < values_.size(); ++limit) {
     latest_.push_back(limit);
@@ -106,7 +106,7 @@ bool Limits::raise(RiseId source, const Rules::Push& push, std::vector<Side>& ca
     explain_lack_of_room(source, push.distance, latest_[far], causes);
     return false;
   }
-  values_[push.target] = round_up(wanted, rules_.alignment(push.target));
+  values_[push.target] = align_up(wanted, rules_.alignment(push.target));
   rises_.push_back({values_[push.target], push.target, latest_[push.target], source, push.side});
   latest_[push.target] = static_cast<RiseId>(rises_.size() - 1);
   meter_.add(15);
@@ -156,7 +156,7 @@ void Limits::explain_value(RiseId rise, Bytes needed, std::vector<Side>& causes)
     const Side side = rises_[rise].side;
     const Bytes alignment = rules_.alignment(rises_[rise].limit);
     causes.push_back(side);
-    needed = round_up(needed, alignment) - alignment + 1 - rules_.of(side).distance;
+    needed = align_up(needed, alignment) - alignment + 1 - rules_.of(side).distance;
     meter_.add(12);
   }
 }

@@ -15,8 +15,8 @@ Rules::Rules(const Problem& problem, const Clashes& clashes) {
     for (const auto& [other, low, high] : clashes.of(id)) {
       if (other > id || (buffers[id].pinned_offset && buffers[other].pinned_offset)) continue;
       const Bytes step = std::gcd(alignments_[id], alignments_[other]);
-      const Bytes above = round_up(high + 1, step);
-      const Bytes below = round_up(1 - low, step);
+      const Bytes above = align_up(high + 1, step);
+      const Bytes below = align_up(1 - low, step);
       if (above + below <= step) continue;  // Alignment alone avoids it.
       rules_.insert(rules_.end(), {{other, id, above}, {id, other, below}});
     }

@@ -16,13 +16,6 @@ using Limit = std::uint32_t;
 inline Limit least_of(BufferId id) { return 2 * id; }
 inline Limit counterpart(Limit limit) { return limit ^ 1; }
 
-/// The least multiple of `step` from `value` on, which may be negative.
-inline Bytes round_up(Bytes value, Bytes step) {
-  if (step == 1) return value;
-  const Bytes rest = value % step;
-  return value - rest + (rest > 0 ? step : 0);
-}
-
 /// What each side of each clash demands of the offsets.
 class Rules {
  public:

@@ -10,6 +10,7 @@
 #include "pack/streams/learner.h"
 #include "pack/streams/stacked.h"
 #include "pack/streams/windows.h"
+#include "pack/tidy.h"
 
 namespace arenaplan::packing {
 namespace {
@@ -48,7 +49,8 @@ class StreamSearch {
   }
 
   bool can_go_on() {
-    return conflicts_ && layout_.bytes > std::max(goal_, highest_pin()) && !deadline_.passed();
+    return conflicts_ && layout_.bytes > std::max(goal_, highest_pin(problem_)) &&
+           !deadline_.passed();
   }
 
   void run(Work work) {
@@ -69,14 +71,6 @@ class StreamSearch {
  private:
   void offer(const Layout& of_boxes) {
     layout_.keep_better(chains_ ? chains_->expand(problem_, of_boxes) : of_boxes);
-  }
-
-  Bytes highest_pin() const {
-    Bytes end = 0;
-    for (const Buffer& buffer : problem_.buffers) {
-      if (buffer.pinned_offset) end = std::max(end, *buffer.pinned_offset + buffer.size);
-    }
-    return end;
   }
 
   void learn(std::size_t count, Work work) {

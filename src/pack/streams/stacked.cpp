@@ -39,11 +39,8 @@ std::vector<Part> split_into_lanes(const Problem& problem) {
 }  // namespace
 
 Layout stack_lanes(const Problem& problem, Bytes to_beat, Deadline& deadline) {
-  Bytes alignment = 1;
-  for (const Buffer& buffer : problem.buffers) alignment = std::max(alignment, buffer.alignment);
-  for (const Buffer& buffer : problem.buffers) {
-    if (buffer.pinned_offset || alignment % buffer.alignment != 0) return {};
-  }
+  const std::optional<Bytes> alignment = strictest_alignment(problem);
+  if (!alignment || has_pins(problem)) return {};
 
   const std::vector<Part> parts = split_into_lanes(problem);
   std::vector<Bytes> bounds;
@@ -66,7 +63,7 @@ Layout stack_lanes(const Problem& problem, Bytes to_beat, Deadline& deadline) {
     for (BufferId id = 0; id < parts[lane].origins.size(); ++id) {
       offsets[parts[lane].origins[id]] = base + layouts[lane].offsets[id];
     }
-    base = align_up(base + layouts[lane].bytes, alignment);
+    base = align_up(base + layouts[lane].bytes, *alignment);
   }
   return measure(problem, std::move(offsets));
 }

@@ -12,6 +12,7 @@
 #include <tuple>
 
 #include "pack/dice.h"
+#include "pack/tidy.h"
 #include "pack/valleys/board.h"
 
 namespace arenaplan::packing {
@@ -276,11 +277,7 @@ class ValleySearch {
   }
 
   Layout layout() const {
-    std::vector<Bytes> offsets;
-    offsets.reserve(puzzle_.problem().buffers.size());
-    for (const Buffer& buffer : puzzle_.problem().buffers) {
-      offsets.push_back(buffer.pinned_offset.value_or(0));
-    }
+    std::vector<Bytes> offsets = pinned_offsets(puzzle_.problem());
     for (ItemId id = 0; id < items_.size(); ++id) {
       offsets[items_[id].buffer] = board_.resting_place(id);
     }
