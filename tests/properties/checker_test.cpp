@@ -11,6 +11,7 @@
 #include "properties/random_graph.h"
 #include "properties/random_plan.h"
 #include "properties/tally.h"
+#include "support/method_builder.h"
 #include "support/results.h"
 
 namespace arenaplan::test {
@@ -55,6 +56,27 @@ TEST(CheckerProperty, TheVerdictIsTheOraclesOnPerturbedPlans) {
     }
   }
   tally.expect_each_at_least(20);
+}
+
+TEST(Oracle, AByteOfAReuseThatNothingWritesIsHeldButHasNothingToLose) {
+  MethodBuilder m;
+  m.tensor("x", 2, Role::input).overwritable = true;
+  m.reuse("whole", 2, "x");
+  m.part("half", 1, "whole", 0);
+  m.tensor("other", 1);
+  for (TensorSpec& tensor : m.method.tensors) tensor.alignment = 1;
+  m.op("fill", {"x"}, {"half"});
+  m.op("intrude", {}, {"other"});
+  m.op("read", {"whole"}, {});
+  const Graph graph = m.graph();
+  for (const Bytes byte : {0, 1}) {
+    Plan plan = plan_apart(graph);
+    const Placement x = *plan.methods[0].tensors[m.id("x")];
+    move_chain(graph, plan, 0, m.id("other"), {x.arena, x.offset + byte});
+    const oracle::Outcome outcome = oracle::run(graph, plan);
+    EXPECT_TRUE(outcome.crowded);
+    EXPECT_EQ(outcome.corrupts, byte == 0);
+  }
 }
 
 TEST(CheckerProperty, AnAcceptedOrderReadsWhatTheFilesOrderReads) {

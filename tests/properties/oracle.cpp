@@ -249,9 +249,13 @@ class Machine {
     }
   }
 
+  /// False for a byte of a reuse that nothing has written yet, whatever its base left there.
+  static bool has_its_content(const Moment& now, const Use& use) {
+    return static_cast<std::size_t>(now.content[use.own]) == use.content;
+  }
+
   bool is_lost(const Moment& now, const Use& use) const {
-    return static_cast<std::size_t>(now.content[use.own]) != use.content &&
-           now.held[use.content * own_bytes_ + use.own] != 0;
+    return !has_its_content(now, use) && now.held[use.content * own_bytes_ + use.own] != 0;
   }
 
   bool is_clobbered(const Moment& now, std::size_t h, std::size_t own, std::size_t shared) const {
@@ -261,9 +265,8 @@ class Machine {
 
   void read(const Moment& now, std::size_t step, const Use& use) {
     if (is_lost(now, use)) outcome_.racy = true;
+    if (!has_its_content(now, use)) return;
     if (is_clobbered(now, use.holder, use.own, use.shared)) outcome_.corrupts = true;
-    // Padding that holds another content has no writer that matters.
-    if (static_cast<std::size_t>(now.content[use.own]) != use.content) return;
     outcome_.readings.insert({index_, step, use.tensor, use.own - holders_[use.holder].own,
                               static_cast<std::size_t>(now.writer[use.own])});
   }
@@ -278,7 +281,7 @@ class Machine {
   /// A running op may read and write its bytes at any moment, so it also runs beside itself.
   void run_side_by_side(const Moment& now, std::size_t step, std::size_t other) {
     const auto has_nothing_to_lose = [&](const Use& use) {
-      return use.how == Use::read && now.writer[use.own] == 0;
+      return use.how == Use::read && (now.writer[use.own] == 0 || !has_its_content(now, use));
     };
     for (const Use& a : steps_[step].uses) {
       for (const Use& b : steps_[other].uses) {
