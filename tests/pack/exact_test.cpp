@@ -191,7 +191,7 @@ TEST(Heights, NeverSkipTheOptimum) {
     if (problem.buffers.empty()) continue;
     // Most numbers get a common factor, which one that is left out must spoil.
     Dice dice(seed);
-    const Bytes factor = dice.roll(2, 3);
+    const Bytes factor = dice.between(2, 3);
     const bool has_pins = packing::has_pins(problem);  // They must stay clear of one another.
     for (Buffer& buffer : problem.buffers) {
       buffer.size = buffer.size * factor - (problem.gaps.empty() && dice.one_in(8) ? 1 : 0);
@@ -242,8 +242,8 @@ TEST(Tighten, LongChainsOfShiftedPermitsEndAtAProvedOptimum) {
     Dice dice(seed);
     Problem problem;
     for (Time step = 0; step < 50 + 20 * seed; ++step) {
-      const Time skip = dice.one_in(5) ? dice.roll(1, 4) : 0;
-      problem.add(step, step + 2 + skip, {16 * dice.roll(600, 1000), 16});
+      const Time skip = dice.one_in(5) ? dice.between(1, 4) : 0;
+      problem.add(step, step + 2 + skip, {16 * dice.between(600, 1000), 16});
     }
     add_shifted_permits(dice, problem);
     const Packing packing = must(pack(problem));

@@ -1,40 +1,26 @@
 #pragma once
 
-// Seeded problems. They use no distribution of the standard library, whose results are not fixed.
+// Seeded problems.
 
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
-#include <random>
 #include <utility>
 #include <vector>
 
 #include "arenaplan/model/problem.h"
 #include "oracle.h"
+#include "properties/dice.h"
 
 namespace arenaplan::test {
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-
-  /// From `low` to `high`, both included.
-  std::int64_t roll(std::int64_t low, std::int64_t high) {
-    return low + static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(high - low + 1));
-  }
-  bool one_in(std::int64_t chances) { return roll(1, chances) == 1; }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 inline Problem random_intervals(Dice& dice, int count, Time last_birth, Time longest,
                                 Bytes largest) {
   Problem problem;
   for (int i = 0; i < count; ++i) {
-    const Time lower = dice.roll(0, last_birth);
-    const Time upper = lower + dice.roll(1, longest);
-    problem.add(lower, upper, {dice.roll(1, largest)});
+    const Time lower = dice.between(0, last_birth);
+    const Time upper = lower + dice.between(1, longest);
+    problem.add(lower, upper, {dice.between(1, largest)});
   }
   return problem;
 }
@@ -44,11 +30,11 @@ inline Problem random_clocks(Dice& dice, int count, std::size_t streams, Time la
                              Bytes largest) {
   Problem problem{.streams = streams};
   for (int i = 0; i < count; ++i) {
-    problem.buffers.push_back({dice.roll(1, largest)});
-    const Time around = dice.roll(0, latest);
+    problem.buffers.push_back({dice.between(1, largest)});
+    const Time around = dice.between(0, latest);
     for (std::size_t s = 0; s < streams; ++s) {
-      problem.lowers.push_back(around + dice.roll(0, 1 + latest / 4));
-      problem.uppers.push_back(problem.lowers.back() + dice.roll(s == 0 ? 1 : 0, 2));
+      problem.lowers.push_back(around + dice.between(0, 1 + latest / 4));
+      problem.uppers.push_back(problem.lowers.back() + dice.between(s == 0 ? 1 : 0, 2));
     }
   }
   return problem;
@@ -60,7 +46,7 @@ inline Problem random_ops(Dice& dice, int count, std::size_t streams, int reach,
   Problem problem{.streams = streams};
   std::vector<std::vector<Time>> now(streams, std::vector<Time>(streams));
   std::vector<std::vector<BufferId>> made(streams);
-  const auto any_stream = [&] { return dice.roll(0, static_cast<std::int64_t>(streams) - 1); };
+  const auto any_stream = [&] { return dice.between(0, static_cast<std::int64_t>(streams) - 1); };
   for (int op = 0; op < count; ++op) {
     const auto stream = any_stream();
     std::vector<Time>& clock = now[stream];
@@ -69,7 +55,7 @@ inline Problem random_ops(Dice& dice, int count, std::size_t streams, int reach,
       const auto source = dice.one_in(sync) ? any_stream() : stream;
       const auto known = static_cast<std::int64_t>(made[source].size());
       if (known == 0) continue;
-      const BufferId input = made[source][known - dice.roll(1, std::min<Time>(known, reach))];
+      const BufferId input = made[source][known - dice.between(1, std::min<Time>(known, reach))];
       inputs.push_back(input);
       for (std::size_t s = 0; s < streams; ++s)
         clock[s] = std::max(clock[s], problem.lower(input)[s]);
@@ -78,7 +64,7 @@ inline Problem random_ops(Dice& dice, int count, std::size_t streams, int reach,
     problem.lowers.insert(problem.lowers.end(), clock.begin(), clock.end());
     ++clock[stream];
     problem.uppers.insert(problem.uppers.end(), clock.begin(), clock.end());
-    problem.buffers.push_back({dice.roll(1, largest)});
+    problem.buffers.push_back({dice.between(1, largest)});
     made[stream].push_back(op);
     for (const BufferId input : inputs) {
       for (std::size_t s = 0; s < streams; ++s) {
@@ -94,7 +80,7 @@ inline Problem random_ops(Dice& dice, int count, std::size_t streams, int reach,
 inline Problem random_network(Dice& dice, int blocks, bool in_place) {
   Problem problem;
   Time step = 0;
-  const auto any_size = [&] { return 16 * dice.roll(1, 12) * (Bytes{1} << dice.roll(2, 5)); };
+  const auto any_size = [&] { return 16 * dice.between(1, 12) * (Bytes{1} << dice.between(2, 5)); };
   const auto op = [&](const std::vector<BufferId>& inputs, Bytes size) {
     for (const BufferId input : inputs) problem.uppers[input] = step + 1;
     ++step;
@@ -109,7 +95,7 @@ inline Problem random_network(Dice& dice, int blocks, bool in_place) {
   };
   BufferId x = op({}, any_size());
   for (int block = 0; block < blocks; ++block) {
-    const auto kind = dice.roll(0, 3);
+    const auto kind = dice.between(0, 3);
     if (kind <= 1) {
       const BufferId wide = elementwise({op({x}, any_size())});
       x = elementwise({x, op({op({wide}, any_size())}, problem.buffers[x].size)});
@@ -125,19 +111,19 @@ inline Problem random_network(Dice& dice, int blocks, bool in_place) {
 }
 
 inline void add_alignments(Dice& dice, Problem& problem) {
-  const Bytes common = dice.roll(1, 4);
+  const Bytes common = dice.between(1, 4);
   const bool mixed = dice.one_in(2);
-  for (Buffer& buffer : problem.buffers) buffer.alignment = mixed ? dice.roll(1, 4) : common;
+  for (Buffer& buffer : problem.buffers) buffer.alignment = mixed ? dice.between(1, 4) : common;
 }
 
 inline void add_gaps(Dice& dice, Problem& problem) {
   for (BufferId id = 0; id < problem.buffers.size(); ++id) {
     for (Time from = problem.lowers[id]; from < problem.uppers[id] && dice.one_in(2);) {
-      Gap gap{id, dice.roll(from, problem.uppers[id] - 1)};
-      from = gap.upper = dice.roll(gap.lower + 1, problem.uppers[id]);
+      Gap gap{id, dice.between(from, problem.uppers[id] - 1)};
+      from = gap.upper = dice.between(gap.lower + 1, problem.uppers[id]);
       if (problem.buffers[id].size > 0 && dice.one_in(2)) {
-        gap.first_byte = dice.roll(0, problem.buffers[id].size - 1);
-        gap.end_byte = dice.roll(gap.first_byte + 1, problem.buffers[id].size);
+        gap.first_byte = dice.between(0, problem.buffers[id].size - 1);
+        gap.end_byte = dice.between(gap.first_byte + 1, problem.buffers[id].size);
       }
       problem.gaps.push_back(gap);
     }
@@ -148,12 +134,12 @@ inline void add_gaps(Dice& dice, Problem& problem) {
 inline void add_permits(Dice& dice, Problem& problem) {
   const auto last = static_cast<std::int64_t>(problem.buffers.size()) - 1;
   for (std::int64_t i = 0; i < 2 * last; ++i) {
-    const auto input = static_cast<BufferId>(dice.roll(0, last));
+    const auto input = static_cast<BufferId>(dice.between(0, last));
     const auto output =
-        static_cast<BufferId>((input + dice.roll(1, std::min<Time>(last, 4))) % (last + 1));
+        static_cast<BufferId>((input + dice.between(1, std::min<Time>(last, 4))) % (last + 1));
     if (dice.one_in(2)) problem.buffers[output].size = problem.buffers[input].size;
     problem.permits.push_back(
-        {input, output, dice.one_in(2) ? 0 : dice.roll(-3, 3), dice.one_in(3)});
+        {input, output, dice.one_in(2) ? 0 : dice.between(-3, 3), dice.one_in(3)});
   }
 }
 
@@ -168,14 +154,14 @@ inline void add_inert_buffers(Dice& dice, Problem& problem) {
 /// Few slices, each filled to about `height`, so that the load alone is often not enough room.
 inline Problem random_crowd(Dice& dice, int count, Bytes height) {
   Problem problem;
-  std::vector<Bytes> load(dice.roll(3, 3 + count / 2));
+  std::vector<Bytes> load(dice.between(3, 3 + count / 2));
   const auto slices = static_cast<Time>(load.size());
   for (int tries = 0; tries < 20 * count && std::cmp_less(problem.buffers.size(), count); ++tries) {
-    const Time lower = dice.roll(0, slices - 1);
-    const Time upper = std::min(slices, lower + dice.roll(1, 3));
+    const Time lower = dice.between(0, slices - 1);
+    const Time upper = std::min(slices, lower + dice.between(1, 3));
     const Bytes room = height - *std::max_element(load.begin() + lower, load.begin() + upper);
     if (room == 0) continue;
-    const Bytes size = std::min(room, dice.roll(1, height * 2 / 3));
+    const Bytes size = std::min(room, dice.between(1, height * 2 / 3));
     for (Time time = lower; time < upper; ++time) load[time] += size;
     problem.add(lower, upper, {size});
   }
@@ -191,7 +177,7 @@ inline void add_shifted_permits(Dice& dice, Problem& problem) {
       if (problem.uppers[input] != problem.lowers[output] + 1 || dice.one_in(8)) continue;
       const Bytes size = problem.buffers[output].size;
       const Bytes growth = std::max<Bytes>(0, size - problem.buffers[input].size);
-      problem.permits.push_back({input, output, growth + size / dice.roll(3, 16), true});
+      problem.permits.push_back({input, output, growth + size / dice.between(3, 16), true});
     }
   }
 }
@@ -199,7 +185,7 @@ inline void add_shifted_permits(Dice& dice, Problem& problem) {
 /// Pins some buffers, each where it is clear of the others that are pinned.
 inline void add_pins(Dice& dice, Problem& problem, Bytes highest) {
   for (BufferId id = 0; id < problem.buffers.size(); ++id) {
-    const Bytes offset = align_up(dice.roll(0, highest), problem.buffers[id].alignment);
+    const Bytes offset = align_up(dice.between(0, highest), problem.buffers[id].alignment);
     bool clear = dice.one_in(3);
     for (BufferId other = 0; clear && other < id; ++other) {
       const std::optional<Bytes> pin = problem.buffers[other].pinned_offset;
@@ -210,10 +196,10 @@ inline void add_pins(Dice& dice, Problem& problem, Bytes highest) {
 }
 
 /// Any mixture of all that a problem can have.
-inline Problem random_problem(std::uint64_t seed, int count, Bytes largest) {
+inline Problem random_problem(std::uint32_t seed, int count, Bytes largest) {
   Dice dice(seed);
-  const auto kind = dice.roll(0, 3);
-  const auto streams = static_cast<std::size_t>(dice.roll(2, 4));
+  const auto kind = dice.between(0, 3);
+  const auto streams = static_cast<std::size_t>(dice.between(2, 4));
   Problem problem = kind <= 1   ? random_intervals(dice, count, count, 2 + count / 4, largest)
                     : kind == 2 ? random_ops(dice, count, streams, 3, 2, largest)
                                 : random_clocks(dice, count, streams, count, largest);
@@ -229,7 +215,7 @@ inline Problem shuffled(Dice& dice, const Problem& problem) {
   std::vector<BufferId> new_id(problem.buffers.size());
   std::iota(new_id.begin(), new_id.end(), 0);
   for (std::size_t i = 1; i < new_id.size(); ++i) {
-    std::swap(new_id[i], new_id[dice.roll(0, static_cast<std::int64_t>(i))]);
+    std::swap(new_id[i], new_id[dice.between(0, static_cast<std::int64_t>(i))]);
   }
   Problem result = problem;
   for (BufferId id = 0; id < new_id.size(); ++id) {

@@ -26,11 +26,11 @@ Problem tiling_with_voids(Dice& dice, int cuts, Bytes height) {
     if (left == 0) {
       if (!dice.one_in(100)) problem.add(from, until, {size});
     } else if (dice.one_in(2)) {
-      const Time middle = from + (until - from) * dice.roll(3000, 7000) / 10000;
+      const Time middle = from + (until - from) * dice.between(3000, 7000) / 10000;
       self(self, from, middle, size, left - 1);
       self(self, middle, until, size, left - 1);
     } else {
-      const Bytes lower = size * dice.roll(3000, 7000) / 10000;
+      const Bytes lower = size * dice.between(3000, 7000) / 10000;
       self(self, from, until, lower, left - 1);
       self(self, from, until, size - lower, left - 1);
     }

@@ -136,11 +136,11 @@ void tile(Dice& dice, Problem& problem, Time lower, Time upper, Bytes size, int 
   if (depth == 0 || upper - lower < 2 || size < 2) {
     problem.add(lower, upper, {size});
   } else if (depth % 2 == 0) {
-    const Time cut = dice.roll(lower + 1, upper - 1);
+    const Time cut = dice.between(lower + 1, upper - 1);
     tile(dice, problem, lower, cut, size, depth - 1);
     tile(dice, problem, cut, upper, size, depth - 1);
   } else {
-    const Bytes cut = dice.roll(1, size - 1);
+    const Bytes cut = dice.between(1, size - 1);
     tile(dice, problem, lower, upper, cut, depth - 1);
     tile(dice, problem, lower, upper, size - cut, depth - 1);
   }

@@ -24,7 +24,7 @@ using packing::unbounded;
 /// A tidy problem with several streams, and by the seed's bits, each other feature.
 Problem problem_on_streams(int seed, int count) {
   Dice dice(seed);
-  const auto streams = static_cast<std::size_t>(dice.roll(2, 6));
+  const auto streams = static_cast<std::size_t>(dice.between(2, 6));
   Problem problem = (seed & 1) != 0 ? random_clocks(dice, count, streams, 40, 50)
                                     : random_ops(dice, count, streams, 4, 3, 50);
   if ((seed & 2) != 0) problem = reversed_in_time(problem);
@@ -33,7 +33,7 @@ Problem problem_on_streams(int seed, int count) {
   Bytes above_pins = 0;
   for (Buffer& buffer : problem.buffers) {
     if ((seed & 16) == 0 || !dice.one_in(count / 4)) continue;
-    buffer.pinned_offset = align_up(above_pins + dice.roll(0, 60), buffer.alignment);
+    buffer.pinned_offset = align_up(above_pins + dice.between(0, 60), buffer.alignment);
     above_pins = *buffer.pinned_offset + buffer.size;
   }
   return packing::tidy(problem).problem;

@@ -15,10 +15,15 @@ class Dice {
   explicit Dice(std::uint32_t seed) : engine_(seed) {}
 
   std::uint32_t below(std::size_t end) { return static_cast<std::uint32_t>(engine_() % end); }
+  /// Both are included.
   std::int64_t between(std::int64_t least, std::int64_t most) {
-    return least + below(most - least + 1);
+    const auto count = static_cast<std::uint64_t>(most - least + 1);
+    std::uint64_t bits = engine_();
+    if (count > std::mt19937::max()) bits = bits << 32 | engine_();
+    return least + static_cast<std::int64_t>(bits % count);
   }
   bool percent(std::uint32_t chance) { return below(100) < chance; }
+  bool one_in(std::size_t chances) { return below(chances) == 0; }
 
   template <class T>
   T pick(const std::vector<T>& items) {
