@@ -6,16 +6,15 @@ add_custom_command(OUTPUT "${generated}"
   DEPENDS pte.fbs VERBATIM)
 
 arenaplan_layer(executorch_reader FOLDER engines/executorch
-  SOURCES program_memory.cpp sharing.cpp read.cpp read_tensor.cpp wire.cpp "${generated}"
+  SOURCES clues.cpp footprint.cpp jumps.cpp lifetimes.cpp owners.cpp program_memory.cpp proof.cpp
+          read.cpp read_tensor.cpp sharing.cpp steps.cpp wire.cpp "${generated}"
   USES check runtime HEADER_LIBRARIES flatbuffers::flatbuffers)
 target_include_directories(arenaplan_executorch_reader SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 # Its locale support is all that would need FlatBuffers' compiled library.
 target_compile_definitions(arenaplan_executorch_reader PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
-arenaplan_layer(executorch FOLDER engines/executorch SOURCES write.cpp
+arenaplan_layer(executorch FOLDER engines/executorch
+  SOURCES plan_program.cpp replan.cpp reserved.cpp write.cpp
   USES executorch_reader planner HEADER_LIBRARIES flatbuffers::flatbuffers)
 target_include_directories(arenaplan_executorch SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(arenaplan_executorch PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
-
-target_sources(arenaplan_executorch_reader PRIVATE lifetimes.cpp owners.cpp proof.cpp steps.cpp)
-target_sources(arenaplan_executorch PRIVATE plan_program.cpp replan.cpp reserved.cpp)

@@ -132,6 +132,22 @@ struct Method {
   TensorValue* tensor(ValueId id) { return std::get_if<TensorValue>(&values[id]); }
 };
 
+/// Where the exporter puts the state that methods share, and nothing else. Each tensor is at one
+/// offset in all of them.
+inline constexpr std::uint32_t shared_state_buffer = 2;
+
+/// Visits the scratch of every call of a delegate, in the file's order. `method` may be const.
+template <class AnyMethod, class Visit>
+void for_each_scratch(AnyMethod& method, const Visit& visit) {
+  for (auto& chain : method.chains) {
+    for (auto& instruction : chain.instructions) {
+      auto* const call = std::get_if<DelegateCall>(&instruction);
+      if (call == nullptr) continue;
+      for (auto& scratch : call->scratch) visit(scratch);
+    }
+  }
+}
+
 struct Program {
   std::vector<Method> methods;
 };

@@ -110,9 +110,6 @@ Result<MethodProof> prove(const Method& method) {
   return MethodProof{std::move(lifetimes), std::move(faults)};
 }
 
-/// The exporter puts the state that methods share, and nothing else, in this buffer.
-constexpr std::uint32_t shared_state_buffer = 2;
-
 std::vector<ValueId> list_shared_state(const MethodProof& proof) {
   std::vector<ValueId> state;
   for (const Owner& owner : proof.lifetimes.ownership.owners) {

@@ -54,15 +54,9 @@ std::vector<ValueId> list_idle(const Method& method, const Ownership& found, std
 /// The same order as that of the owners without values.
 std::vector<Scratch*> list_scratch(Method& method, std::uint32_t buffer) {
   std::vector<Scratch*> all;
-  for (Chain& chain : method.chains) {
-    for (Instruction& instruction : chain.instructions) {
-      auto* call = std::get_if<DelegateCall>(&instruction);
-      if (call == nullptr) continue;
-      for (Scratch& scratch : call->scratch) {
-        if (scratch.location.buffer == buffer) all.push_back(&scratch);
-      }
-    }
-  }
+  for_each_scratch(method, [&](Scratch& scratch) {
+    if (scratch.location.buffer == buffer) all.push_back(&scratch);
+  });
   return all;
 }
 

@@ -16,14 +16,9 @@ std::vector<Extent> list_extents(const Method& method) {
     if (tensor != nullptr && tensor->location)
       extents.push_back({*tensor->location, tensor->bytes});
   }
-  for (const Chain& chain : method.chains) {
-    for (const Instruction& instruction : chain.instructions) {
-      const auto* call = std::get_if<DelegateCall>(&instruction);
-      if (call == nullptr) continue;
-      for (const Scratch& scratch : call->scratch)
-        extents.push_back({scratch.location, scratch.bytes});
-    }
-  }
+  for_each_scratch(method, [&](const Scratch& scratch) {
+    extents.push_back({scratch.location, scratch.bytes});
+  });
   return extents;
 }
 

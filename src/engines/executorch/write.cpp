@@ -54,13 +54,8 @@ std::vector<Location> locations_of(const Program& program) {
       const auto* const tensor = std::get_if<TensorValue>(&value);
       if (tensor != nullptr && tensor->location) locations.push_back(*tensor->location);
     }
-    for (const Chain& chain : method.chains) {
-      for (const Instruction& instruction : chain.instructions) {
-        const auto* const call = std::get_if<DelegateCall>(&instruction);
-        if (call == nullptr) continue;
-        for (const Scratch& scratch : call->scratch) locations.push_back(scratch.location);
-      }
-    }
+    for_each_scratch(method,
+                     [&](const Scratch& scratch) { locations.push_back(scratch.location); });
   }
   return locations;
 }

@@ -88,6 +88,14 @@ TEST(ShareArenas, StateThatIsFirstUpdatedInPlaceOrReadByADelegateIsStillState) {
   EXPECT_TRUE(fails_with(share(adding(), method), {"value 1"}));
 }
 
+TEST(ShareArenas, ADelegatesLastArgumentsAreStateIfTheyAreNumberedBeforeTheInputs) {
+  Method method = keeping("step");
+  method.inputs = {1};
+  method.delegates = {"Backend"};
+  method.chains = {{{DelegateCall{0, {1, 0, 2}}}}};
+  EXPECT_TRUE(fails_with(share(adding(), method), {"'step'", "value 0"}));
+}
+
 TEST(ShareArenas, AViewOfAnInputIsNotState) {
   Method method = keeping("view");
   method.values[1] = floats(2, 1, 8);
