@@ -28,6 +28,12 @@ Result<Device> parse_device(std::string_view name) {
         quoted_name(name), longest_type);
   }
   Device device{std::string(type), 0};
+  std::string lower = device.type;
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  // It would otherwise be a device of the user's own, with an arena beside the one that is meant.
+  if (lower != type && (lower == "cpu" || lower == "cuda" || lower == "opencl")) {
+    return invalid("{} is not a device: write {} in small letters", quoted_name(name), lower);
+  }
   if (colon == std::string_view::npos) return device;
 
   const char* const last = name.data() + name.size();

@@ -65,7 +65,11 @@ Result<DType> parse_dtype(std::string_view name) {
     if (entry.name == name) return entry.dtype;
     names.push_back(entry.name);
   }
-  return invalid("unknown dtype {}{}", quoted_name(name), did_you_mean(name, names));
+  // The nearest spelling to 'float' is float16, and to take that would halve the size.
+  const bool has_bits = name.find_first_of("0123456789") != std::string_view::npos;
+  const std::string hint = has_bits ? did_you_mean(name, names) : "";
+  return invalid("unknown dtype {}{}", quoted_name(name),
+                 hint.empty() ? "; write it as in float32, int8 or bool" : hint);
 }
 
 bool is_known(DType dtype) { return find_known(dtype) != nullptr; }

@@ -99,6 +99,17 @@ char32_t from_windows_1252(unsigned char byte) {
 
 }  // namespace
 
+bool Character::is_printable() const {
+  if (code < 0xa0) return code >= ' ' && code < 0x7f;
+  const auto is_in = [this](char32_t first, char32_t last) {
+    return code >= first && code <= last;
+  };
+  const bool turns = code == 0x61c || is_in(0x200e, 0x200f) || is_in(0x2028, 0x202e);
+  // The joiners, 0x200c and 0x200d, are part of how several scripts spell.
+  const bool hides = code == 0x200b || is_in(0x2060, 0x206f) || code == byte_order_mark;
+  return !turns && !hides;
+}
+
 Character front_character(std::string_view rest) {
   const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(rest[i]); };
   if (byte(0) < 0x80) return {byte(0), 1};
@@ -116,6 +127,16 @@ Character front_character(std::string_view rest) {
 }
 
 bool is_wide_text(std::string_view content) { return wide_encoding(content).has_value(); }
+
+std::size_t find_binary_byte(std::string_view content) {
+  constexpr char dos_end_of_file = 0x1a;
+  constexpr char escape = 0x1b;
+  const auto found = std::find_if(content.begin(), content.end(), [](char c) {
+    return static_cast<unsigned char>(c) < ' ' && (c < '\t' || c > '\r') && c != dos_end_of_file &&
+           c != escape;
+  });
+  return found == content.end() ? std::string_view::npos : found - content.begin();
+}
 
 std::string_view without_byte_order_mark(std::string_view utf8) {
   constexpr std::string_view mark = "\xef\xbb\xbf";

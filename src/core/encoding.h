@@ -14,11 +14,8 @@ struct Character {
   char32_t code = 0;
   std::size_t length = 0;  ///< In bytes; 0 where the UTF-8 is broken.
 
-  /// Whether a terminal shows it, rather than obeys it or turns the text round.
-  bool is_printable() const {
-    return code >= ' ' && (code < 0x7f || code >= 0xa0) && (code < 0x2028 || code > 0x202e) &&
-           (code < 0x2066 || code > 0x2069);
-  }
+  /// Whether a terminal shows it, rather than obeys it, hides it or turns the text round.
+  bool is_printable() const;
 };
 
 /// `rest` is not empty.
@@ -26,6 +23,9 @@ Character front_character(std::string_view rest);
 
 /// Whether it is UTF-16 or UTF-32, by its byte order mark or by the zeros in its first characters.
 bool is_wide_text(std::string_view content);
+
+/// Where the first control is that no text file has, or npos. Colour codes are let through.
+std::size_t find_binary_byte(std::string_view content);
 
 std::string_view without_byte_order_mark(std::string_view utf8);
 

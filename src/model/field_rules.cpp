@@ -101,6 +101,12 @@ Result<void> validate_op(const Method& method, const Op& op, Bytes& total) {
   return validate_device(op.scratch_device);
 }
 
+/// A plan's table holds C strings, where two such names could become one.
+Result<void> validate_name(std::string_view name) {
+  if (name.find('\0') == std::string_view::npos) return {};
+  return invalid("the name {} has a zero byte, which would end it in C", quoted_name(name));
+}
+
 template <class Item, class Validate>
 Result<void> validate_each(const std::vector<Item>& items, std::string_view kind,
                            const Validate& validate_one) {
@@ -111,6 +117,7 @@ Result<void> validate_each(const std::vector<Item>& items, std::string_view kind
   std::unordered_set<std::string_view> names(items.size());
   for (const Item& item : items) {
     if (item.name.empty()) return invalid("{} {} has no name", kind, &item - items.data());
+    ARENAPLAN_TRY(validate_name(item.name));
     if (!names.insert(item.name).second) {
       return invalid("two {}s are named {}", kind, quoted_name(item.name));
     }
@@ -140,6 +147,8 @@ Result<void> validate_fields(const Method& method, Bytes& total) {
   ARENAPLAN_TRY(validate_each(method.tensors, "tensor", [&](const TensorSpec& tensor) {
     return validate_tensor(method, tensor, total);
   }));
+  ARENAPLAN_TRY(validate_name(method.name));
+  for (const Op& op : method.ops) ARENAPLAN_TRY(validate_name(op.stream));
   ARENAPLAN_TRY(validate_piecewise_has_one_stream(method));
   return validate_each(method.ops, "op",
                        [&](const Op& op) { return validate_op(method, op, total); });

@@ -38,8 +38,8 @@ TEST(Devices, NoIndexMeansZero) {
 }
 
 TEST(Devices, MalformedNamesAreRefused) {
-  for (const char* name :
-       {"", ":0", "cuda:", "cuda:-1", "cuda:x", "cuda:0:1", "a b", "cuda:99999999999"}) {
+  for (const char* name : {"", ":0", "cuda:", "cuda:-1", "cuda:x", "cuda:0:1", "a b",
+                           "cuda:99999999999", "CPU", "Cuda:0"}) {
     EXPECT_TRUE(fails_with(parse_device(name), {"is not a device"})) << name;
   }
 }
@@ -57,12 +57,14 @@ TEST(DTypes, BadShapesAndNamesAreRefused) {
   EXPECT_TRUE(fails_with(dense_bytes(std::vector<std::int64_t>{2, -1}, DType{}), {"dimension 1"}));
   EXPECT_TRUE(fails_with(dense_bytes(std::vector<std::int64_t>{largest}, DType{}), {"overflows"}));
   EXPECT_TRUE(fails_with(parse_dtype("flaot32"), {"did you mean 'float32'"}));
+  EXPECT_TRUE(fails_with(parse_dtype("float"), {"as in float32"}));
 }
 
 TEST(Text, ANameCannotDriveTheTerminal) {
   EXPECT_EQ(printable("a\x1b[2Jb\n"), "a\\x1b[2Jb\\x0a");
   EXPECT_EQ(printable("\xc2\x9b"), "\\xc2\\x9b");
   EXPECT_EQ(printable("größe\xff"), "größe\\xff");
+  EXPECT_EQ(printable("a\u200b\u200f"), "a\\xe2\\x80\\x8b\\xe2\\x80\\x8f");
   EXPECT_LT(printable(std::string(100'000, 'x')).size(), 500U);
 }
 

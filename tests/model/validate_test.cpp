@@ -37,6 +37,17 @@ TEST_F(GraphRules, NamesAreDistinct) {
   EXPECT_TRUE(refused({"two tensors", "'a'"}));
 }
 
+TEST_F(GraphRules, NoNameHasAZeroByte) {
+  m.op("last", {}, {});
+  Method& method = m.method;
+  for (std::string* name : {&method.name, &method.tensors[0].name, &method.ops.back().name,
+                            &method.ops.back().stream}) {
+    name->push_back('\0');
+    EXPECT_TRUE(refused({"\\x00'", "zero byte"}));
+    name->pop_back();
+  }
+}
+
 TEST_F(GraphRules, SizesAreNeitherNegativeNorOverflowing) {
   m.tensor("b", -1);
   EXPECT_TRUE(refused({"method 'forward'", "tensor 'b'", "negative"}));
