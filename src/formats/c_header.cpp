@@ -4,43 +4,24 @@
 #include <unordered_map>
 
 #include "core/text.h"
+#include "formats/c_names.h"
 #include "formats/model_header.h"
-#include "formats/plan_table_text.h"
 #include "formats/table_plan.h"
 
-// A name from the user's file reaches the header in two ways only, identifier() and literal(), and
-// never stands in a comment.
-
 namespace arenaplan {
+
+/// core/plan_table.h, as arenaplan_embed() gives it.
+std::string_view plan_table_source();
+
 namespace {
 
 constexpr Bytes model_alignment = 16;
-constexpr std::size_t longest_identifier = 120;
 constexpr std::size_t longest_c99_string = 4095;
 
-/// Capitals and digits, with single underscores between them. It may be empty.
-std::string identifier(std::string_view name) {
-  std::string result;
-  for (const char c : name.substr(0, longest_identifier)) {
-    if (c >= 'a' && c <= 'z') {
-      result += static_cast<char>(c - 'a' + 'A');
-    } else if ((c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9')) {
-      result += c;
-    } else if (static_cast<unsigned char>(c) >= 0x80) {
-      result += text("{:02X}", static_cast<unsigned char>(c));
-    } else if (!result.empty() && result.back() != '_') {
-      result += '_';
-    }
-  }
-  if (result.ends_with('_')) result.pop_back();
-  return result;
-}
-
-std::string macro_prefix(std::string_view given) {
-  const std::string name = identifier(given);
-  if (name.empty()) return "PLAN";
-  const bool usable = name.front() > '9' && name != "ARENAPLAN";
-  return usable ? name : "PLAN_" + name;
+/// The guarded part of core/plan_table.h, which a written header repeats to need nothing else.
+std::string_view plan_table_declarations() {
+  const std::string_view guarded = plan_table_source().substr(plan_table_source().find("#ifndef"));
+  return guarded.substr(0, guarded.find('\0'));
 }
 
 std::string lower_case(std::string name) {
@@ -49,8 +30,6 @@ std::string lower_case(std::string name) {
   }
   return name;
 }
-
-std::string octal(char c) { return text("\\{:03o}", static_cast<unsigned char>(c)); }
 
 std::uint32_t fnv1a(std::string_view bytes) {
   std::uint32_t hash = 2166136261;
@@ -62,6 +41,12 @@ std::int64_t arena_or_none(const std::optional<Placement>& placement) {
   return placement ? std::int64_t{placement->arena} : -1;
 }
 
+std::string wanted_stem(const Method& method) { return identifier(method.name, "METHOD"); }
+
+std::string wanted_stem(const std::string& method, const TensorSpec& tensor) {
+  return text("{}_{}", method, identifier(tensor.name, "TENSOR"));
+}
+
 class HeaderWriter {
  public:
   explicit HeaderWriter(std::string_view prefix)
@@ -69,6 +54,7 @@ class HeaderWriter {
 
   std::string write(const Graph& graph, const Plan& plan) {
     const std::string arenas = add_arenas(plan.arenas);
+    for (const Method& method : graph.methods) stems_.reserve(wanted_stem(method));
     std::string method_rows;
     for (std::size_t i = 0; i < graph.methods.size(); ++i) {
       method_rows += add_method(i, graph.methods[i], plan.methods[i]);
@@ -84,7 +70,7 @@ class HeaderWriter {
         "/* A memory plan, written by arenaplan and proved safe. Sizes and offsets are in bytes.\n"
         "   It holds only while each stream runs its ops in the table's order. Do not edit. */\n\n"
         "#ifndef {0}\n#define {0}\n\n{1}\n{2}\n{3}\n#endif\n",
-        guard, macros_, plan_table_declarations, data_);
+        guard, macros_, plan_table_declarations(), data_);
   }
 
   /// Comes before write(), so that these names are the ones that no tensor can take.
@@ -99,17 +85,17 @@ class HeaderWriter {
           "unsafe on CMSIS-NN\"\n#endif\n\n";
     }
     macros_ += "/* The arena to declare. ARENA_0 below is only its head. */\n";
-    const std::string stem = unique_stem("TENSOR_ARENA");
+    const std::string stem = stems_.take("TENSOR_ARENA");
     define(stem, "BYTES", model.arena_bytes);
     define(stem, "ALIGNMENT", model_alignment);
-    define(unique_stem("TARGET"), "BITS", model.target_bits);
+    define(stems_.take("TARGET"), "BITS", model.target_bits);
     if (!model.model.empty()) embed(model.model);
     macros_ += '\n';
   }
 
  private:
   void embed(std::string_view file) {
-    define(unique_stem("MODEL"), "BYTES", std::ssize(file));
+    define(stems_.take("MODEL"), "BYTES", std::ssize(file));
     data_ += text(
         "#if defined(__GNUC__)\n__attribute__((aligned({0}), unused))\n"
         "#elif defined(__cplusplus)\nalignas({0})\n#else\n_Alignas({0})\n#endif\n",
@@ -122,7 +108,7 @@ class HeaderWriter {
     define("ARENA", "COUNT", std::ssize(arenas));
     std::string rows;
     for (const Arena& arena : arenas) {
-      const std::string stem = unique_stem(text("ARENA_{}", &arena - arenas.data()));
+      const std::string stem = stems_.take(text("ARENA_{}", &arena - arenas.data()));
       define(stem, "BYTES", arena.bytes);
       define(stem, "ALIGNMENT", arena.alignment);
       rows += text("  {{{}, {}, {}, {}}},\n", literal(arena.device.type), arena.device.index,
@@ -133,8 +119,8 @@ class HeaderWriter {
 
   /// Returns the method's own row.
   std::string add_method(std::size_t index, const Method& method, const MethodPlan& plan) {
-    const std::string name = identifier(method.name);
-    const std::string stem = unique_stem(name.empty() ? "METHOD" : name);
+    const std::string stem = stems_.take(wanted_stem(method));
+    for (const TensorSpec& tensor : method.tensors) stems_.reserve(wanted_stem(stem, tensor));
     macros_ += '\n';
     define(stem, "INDEX", static_cast<std::int64_t>(index));
 
@@ -161,8 +147,7 @@ class HeaderWriter {
 
   void define_tensor(const std::string& method, TensorId id, const TensorSpec& tensor,
                      const std::optional<Placement>& placement) {
-    const std::string name = identifier(tensor.name);
-    const std::string stem = unique_stem(text("{}_{}", method, name.empty() ? "TENSOR" : name));
+    const std::string stem = stems_.take(wanted_stem(method, tensor));
     define(stem, "INDEX", id);
     define(stem, "BYTES", tensor.bytes);
     if (!placement) return;
@@ -191,19 +176,11 @@ class HeaderWriter {
   }
 
   std::string literal(std::string_view name) {
-    if (name.size() > longest_c99_string) {
-      std::vector<std::string> characters;
-      for (const char c : name) characters.push_back(text("'{}'", octal(c)));
-      characters.emplace_back("0");
-      return shared_array("char", "name", list_rows(characters));
-    }
-    std::string result = "\"";
-    for (const char c : name) {
-      // A question mark could start a trigraph.
-      const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
-      result += plain ? std::string(1, c) : octal(c);
-    }
-    return result + '"';
+    if (name.size() <= longest_c99_string) return string_literal(name);
+    std::vector<std::string> characters;
+    for (const char c : name) characters.push_back(character_literal(c));
+    characters.emplace_back("0");
+    return shared_array("char", "name", list_rows(characters));
   }
 
   /// Returns a pointer to it, which is null if there are no rows: C has no empty arrays.
@@ -222,13 +199,6 @@ class HeaderWriter {
   }
 
   /// Every suffix is one word, so distinct stems give distinct macros.
-  std::string unique_stem(const std::string& wanted) {
-    std::size_t& uses = stems_[wanted];
-    if (++uses == 1) return wanted;
-    while (!stems_.emplace(text("{}_{}", wanted, uses), 1).second) ++uses;
-    return text("{}_{}", wanted, uses);
-  }
-
   void define(std::string_view stem, std::string_view suffix, std::int64_t value) {
     macros_ += text("#define {}_{}_{} {}\n", macro_prefix_, stem, suffix, value);
   }
@@ -237,7 +207,7 @@ class HeaderWriter {
   std::string data_prefix_;
   std::string macros_;
   std::string data_;
-  std::unordered_map<std::string, std::size_t> stems_;
+  Stems stems_;
   std::unordered_map<std::string, std::string> shared_arrays_;
 };
 

@@ -18,13 +18,23 @@ void skip_line_end(std::string_view& rest) {
   if (!rest.empty()) rest.remove_prefix(rest.starts_with("\r\n") ? 2 : 1);
 }
 
+/// A spreadsheet that expects semicolons or tabs does not see our quotes, which stand in the middle
+/// of its cells. So each of these may start a cell there.
+bool may_split_at(char c) { return c == ';' || c == '\t' || is_line_end(c); }
+
 /// Apostrophes in front are passed over, so that guarding a cell can always be undone.
 bool is_formula(std::string_view cell) {
-  const std::size_t first = cell.find_first_not_of("' \t\r\n");
-  if (first == npos || std::string_view("=+-@").find(cell[first]) == npos) return false;
-  const bool signed_number = (cell[first] == '-' || cell[first] == '+') &&
-                             cell.find_first_not_of("0123456789.", first + 1) == npos;
-  return !signed_number;
+  cell.remove_prefix(std::min(cell.find_first_not_of("'\" "), cell.size()));
+  if (cell.starts_with('+') || cell.starts_with('-')) {
+    return cell.find_first_not_of("0123456789.", 1) != npos;
+  }
+  constexpr std::string_view signs[] = {"=", "@", "＝", "＋", "－", "＠"};
+  return std::any_of(std::begin(signs), std::end(signs),
+                     [&](std::string_view sign) { return cell.starts_with(sign); });
+}
+
+bool has_formula_at(std::string_view cell, std::size_t at) {
+  return (at == 0 || may_split_at(cell[at - 1])) && is_formula(cell.substr(at));
 }
 
 }  // namespace
@@ -57,6 +67,7 @@ std::string_view take_line(std::string_view& rest) {
 Result<bool> CsvReader::next_row() {
   while (!rest_.empty()) {
     ARENAPLAN_TRY(read_row());
+    width_ = cells_.size();
     while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
     if (!cells_.empty()) return true;
   }
@@ -132,22 +143,25 @@ Result<std::string_view> CsvReader::read_quoted_cell() {
 }
 
 void append_text_cell(std::string& out, std::string_view cell) {
-  // A spreadsheet may split at semicolons and tabs too, and so find a formula further in.
-  const bool quote =
-      trimmed(cell).size() != cell.size() || std::any_of(cell.begin(), cell.end(), [](char c) {
-        return c == ',' || c == '"' || c == ';' || c == '\t' || is_line_end(c);
-      });
+  const bool quote = trimmed(cell).size() != cell.size() ||
+                     std::any_of(cell.begin(), cell.end(),
+                                 [](char c) { return c == ',' || c == '"' || may_split_at(c); });
   if (quote) out += '"';
-  if (is_formula(cell)) out += '\'';
-  for (const char c : cell) {
-    if (c == '"') out += '"';
-    out += c;
+  for (std::size_t at = 0; at < cell.size(); ++at) {
+    if (has_formula_at(cell, at)) out += '\'';
+    if (cell[at] == '"') out += '"';
+    out += cell[at];
   }
   if (quote) out += '"';
 }
 
-std::string_view without_formula_guard(std::string_view cell) {
-  return cell.starts_with('\'') && is_formula(cell) ? cell.substr(1) : cell;
+std::string without_formula_guards(std::string_view cell) {
+  if (cell.find('\'') == npos) return std::string(cell);
+  std::string plain;
+  for (std::size_t at = 0; at < cell.size(); ++at) {
+    if (cell[at] != '\'' || !has_formula_at(cell, at)) plain += cell[at];
+  }
+  return plain;
 }
 
 }  // namespace arenaplan

@@ -25,7 +25,9 @@ class CsvReader {
 
   /// Without quotes, spaces outside them, or blank cells at the end. They last until next_row().
   const std::vector<std::string_view>& cells() const { return cells_; }
-  std::size_t line() const { return line_; }  ///< Where the row starts.
+  std::size_t width() const { return width_; }  ///< With those blank cells.
+  std::size_t line() const { return line_; }    ///< Where the row starts.
+  char delimiter() const { return delimiter_; }
   std::string_view rest() const { return rest_; }
 
  private:
@@ -37,6 +39,7 @@ class CsvReader {
 
   std::string_view rest_;
   char delimiter_ = ',';
+  std::size_t width_ = 0;
   std::size_t line_ = 0;
   std::size_t next_line_ = 1;
   std::vector<std::string_view> cells_;
@@ -49,10 +52,10 @@ std::string_view trimmed(std::string_view cell);
 /// Takes the first line off `rest`, and returns it without its ending.
 std::string_view take_line(std::string_view& rest);
 
-/// Appends a cell of comma-separated text, in quotes if it needs them. One that a spreadsheet
-/// would run as a formula gets an apostrophe in front, which without_formula_guard() takes off.
+/// Appends a cell of comma-separated text, in quotes if it needs them. What a spreadsheet
+/// would run as a formula gets an apostrophe in front, which without_formula_guards() takes off.
 void append_text_cell(std::string& out, std::string_view cell);
 
-std::string_view without_formula_guard(std::string_view cell);
+std::string without_formula_guards(std::string_view cell);
 
 }  // namespace arenaplan

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <optional>
 
 #include "arenaplan/formats/files.h"
@@ -12,13 +11,7 @@ constexpr std::string_view white_space = " \t\r\n";
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool starts_as_text(std::string_view content) {
-  const std::string_view start = content.substr(0, 4096);
-  return std::none_of(start.begin(), start.end(), [](char c) {
-    constexpr char dos_end_of_file = 0x1a;
-    constexpr char escape = 0x1b;
-    return static_cast<unsigned char>(c) < ' ' && (c < '\t' || c > '\r') && c != dos_end_of_file &&
-           c != escape;
-  });
+  return find_binary_byte(content.substr(0, 4096)) == std::string_view::npos;
 }
 
 std::optional<std::uint64_t> take_varint(std::string_view& rest) {
@@ -60,8 +53,10 @@ bool is_onnx(std::string_view rest) {
 bool is_json(std::string_view text) {
   if (text.front() == '{') return true;
   if (text.front() != '[') {
-    const bool comment_or_fence = text.starts_with('/') || text.starts_with("```");
-    return comment_or_fence && text.find("\"arenaplan_") != std::string_view::npos;
+    const bool comment_or_fence =
+        text.starts_with('/') || text.starts_with('#') || text.starts_with("```");
+    return comment_or_fence && (text.find("\"arenaplan_graph\"") != std::string_view::npos ||
+                                text.find("\"arenaplan_plan\"") != std::string_view::npos);
   }
   const std::size_t next = text.find_first_not_of(white_space, 1);
   const std::size_t last = text.find_last_not_of(white_space);

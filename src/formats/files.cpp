@@ -1,5 +1,7 @@
 #include "arenaplan/formats/files.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -42,6 +44,11 @@ Error too_large(const std::string& path, Bytes limit) {
 bool put(std::FILE* file, std::string_view content) {
   return std::fwrite(content.data(), 1, content.size(), file) == content.size() &&
          std::fflush(file) == 0;
+}
+
+/// Without this, a loss of power just after the rename could leave an empty file for the old one.
+bool reach_disk(std::FILE* file) {
+  return fsync(fileno(file)) == 0 || errno == EINVAL || errno == ENOTSUP;
 }
 
 /// A name beside a target. Whatever has that name goes when this does, unless it was released.
@@ -98,7 +105,8 @@ class Output {
     std::error_code error;
     // Some file systems have no modes, and there nothing is lost if this fails.
     if (replaces) fs::permissions(staged_.path(), status_.permissions(), error);
-    if (!put(out.get(), file_->content) || std::fclose(out.release()) != 0) return system_failure();
+    if (!put(out.get(), file_->content) || !reach_disk(out.get())) return system_failure();
+    if (std::fclose(out.release()) != 0) return system_failure();
 
     if (!replaces || !keep_backup) return {};
     fs::create_hard_link(target_, backup_.name_beside(target_), error);

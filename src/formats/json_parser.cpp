@@ -13,6 +13,29 @@ namespace {
 
 using Type = JsonDocument::Type;
 
+/// What people type that other languages allow, by the character at which the parser stopped.
+std::string_view likely_cause(std::string_view content, std::size_t at) {
+  const std::string_view rest = content.substr(at);
+  const std::size_t last = content.substr(0, at).find_last_not_of(" \t\r\n");
+  const char before = last == std::string_view::npos ? '\0' : content[last];
+  const auto starts_with_any = [&](std::initializer_list<std::string_view> leads) {
+    return std::any_of(leads.begin(), leads.end(),
+                       [&](std::string_view lead) { return rest.starts_with(lead); });
+  };
+  if (starts_with_any({"//", "/*", "#"})) return "JSON has no comments";
+  if (starts_with_any({"```"})) return "delete the lines of backquotes";
+  if (starts_with_any({"'", "“", "”", "‘", "’"}))
+    return "a string stands in straight double quotes";
+  if (starts_with_any({"True", "False", "None"})) return "write true, false and null";
+  if (before == ',' && starts_with_any({"]", "}"})) return "no comma follows the last item";
+  const bool ends_value = before == '}' || before == ']' || before == '"';
+  if (ends_value && starts_with_any({"{"})) return "a comma may be missing before this";
+  if (before >= '0' && before <= '9' && starts_with_any({"x", "*", "_", "K", "k", "M"})) {
+    return "write a number in decimal digits alone";
+  }
+  return "";
+}
+
 Error syntax_error(std::string_view content, std::size_t at, std::string_view cause) {
   std::size_t line = 1;
   std::size_t column = 1;
@@ -63,9 +86,17 @@ class Builder {
   bool end_array() { return close(); }
 
   bool parse_error(std::size_t read, const std::string& /*token*/, const std::exception& what) {
-    const bool cut_short = read > content_.size();
-    error = syntax_error(content_, std::max<std::size_t>(read, 1) - 1,
-                         cut_short ? "unexpected end of the file" : cause_in(what.what()));
+    const std::size_t at = std::max<std::size_t>(read, 1) - 1;
+    if (at >= content_.size()) {
+      error = syntax_error(content_, at, "unexpected end of the file");
+      return false;
+    }
+    const std::string_view cause = cause_in(what.what());
+    error = syntax_error(content_, at, cause);
+    const bool is_encoding = cause.starts_with("invalid string: ill-formed UTF-8");
+    const std::string_view hint =
+        is_encoding ? "save the file as UTF-8" : likely_cause(content_, at);
+    if (!hint.empty()) error.message += text("\n  {}", hint);
     return false;
   }
 

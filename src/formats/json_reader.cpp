@@ -91,9 +91,11 @@ Result<void> JsonValue::expect_version(std::string_view key, std::string_view fo
   const JsonValue given = (*this)[key];
   if (!given) {
     for (const auto& [other, value] : members) {
-      if (other == "arenaplan_graph" || other == "arenaplan_plan") {
-        if (other != key) return invalid("this is a {}, not a {}", other.substr(10), format);
-      } else if (nearest(other, {&key, 1})) {
+      if (other == key) continue;
+      if (other == "arenaplan_graph") return invalid("this is a graph, not a {}", format);
+      if (other == "arenaplan_plan") return invalid("this is a plan, not a {}", format);
+      if (other == "arenaplan_replay") return invalid("this is a replay file, not a {}", format);
+      if (nearest(other, {&key, 1})) {
         return invalid("unknown key {}; did you mean '{}'?", quoted_name(other), key);
       }
     }

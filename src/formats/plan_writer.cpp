@@ -57,14 +57,6 @@ void write_method(JsonWriter& json, const Method& method, const MethodPlan& plan
 
 }  // namespace
 
-Arena arena_of(const CheckedPacking& checked) {
-  Arena arena{.bytes = checked.bytes(), .alignment = 1};
-  for (const Buffer& buffer : checked.problem().buffers) {
-    arena.alignment = std::max(arena.alignment, base_alignment(buffer));
-  }
-  return arena;
-}
-
 std::string write_plan_json(const CheckedPlan& checked) {
   JsonWriter json = start_plan(checked.plan().arenas);
   for (std::size_t i = 0; i < checked.graph().methods.size(); ++i) {

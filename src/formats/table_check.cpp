@@ -1,6 +1,5 @@
 #include <utility>
 
-#include "arenaplan/formats/files.h"
 #include "arenaplan/formats/table.h"
 #include "core/text.h"
 #include "core/try.h"
@@ -9,24 +8,6 @@
 
 namespace arenaplan {
 namespace {
-
-Result<TablePlan> read_table_plan_csv(std::string_view content, const NameIndex& ids) {
-  TableFile file;
-  ARENAPLAN_TRY(file.open(content, {Column::id, Column::offset}));
-  TablePlan plan;
-  plan.offsets.resize(ids.size());
-  std::vector<bool> seen(ids.size());
-  while (true) {
-    ARENAPLAN_ASSIGN(const bool found, file.next_row());
-    if (!found) return plan;
-    const std::string_view name = file.cell(Column::id);
-    const auto id = ids.find(name);
-    if (!id) return file.error(Column::id, ids.unknown("id", name));
-    if (seen[*id]) return file.error(Column::id, text("duplicate id {}", quoted_name(name)));
-    seen[*id] = true;
-    ARENAPLAN_ASSIGN(plan.offsets[*id], read_offset(file));
-  }
-}
 
 /// What check() cannot see in a bare list of offsets.
 std::optional<Violation> violation_in_file(const Problem& problem, const TablePlan& plan,
@@ -74,26 +55,9 @@ Result<Verdict<CheckedPacking>> judge(Problem problem, TablePlan plan) {
 
 }  // namespace
 
-Result<TablePlan> read_table_plan(std::string_view content, const Problem& problem) {
-  std::vector<std::string> numbers;
-  for (auto id = static_cast<BufferId>(problem.ids.size()); id < problem.buffers.size(); ++id) {
-    numbers.push_back(problem.name(id));
-  }
-  const NameIndex ids(problem.ids.empty() ? numbers : problem.ids);
-  switch (const FileKind kind = kind_of(content)) {
-    case FileKind::table:
-      return read_table_plan_csv(content, ids);
-    case FileKind::plan:
-    case FileKind::graph:
-      return read_table_plan_json(content, ids);
-    default:
-      return invalid("this is {}, not a plan or a table with offsets", describe(kind));
-  }
-}
-
 Result<Verdict<CheckedPacking>> check_table(std::string_view content) {
   TableFile file;
-  ARENAPLAN_TRY(file.open(content, {Column::id, Column::lower, Column::upper, Column::size}));
+  ARENAPLAN_TRY(file.open(content));
   ARENAPLAN_ASSIGN(Problem problem, read_buffers(file, true));
   if (!file.has(Column::offset)) {
     return invalid("the table has no 'offset' column, so there is no plan in it to check");

@@ -5,166 +5,52 @@
 #include "core/encoding.h"
 #include "core/text.h"
 #include "core/try.h"
-#include "formats/numbers.h"
 
 namespace arenaplan {
 namespace {
 
-constexpr std::size_t max_lines_above_header = 1000;
-
-struct Spelling {
-  std::string_view name;
-  Column column;
-};
-
-/// The first ones are the usual names, by Column.
-constexpr Spelling spellings[] = {
-    {"id", Column::id},        {"lower", Column::lower},         {"upper", Column::upper},
-    {"size", Column::size},    {"alignment", Column::alignment}, {"offset", Column::offset},
-    {"gaps", Column::gaps},    {"hint", Column::hint},           {"buffer", Column::id},
-    {"buffer_id", Column::id}, {"bufferid", Column::id},         {"start", Column::lower},
-    {"begin", Column::lower},  {"end", Column::upper},           {"align", Column::alignment},
-};
-
-/// "Buffer ID" is buffer_id, and "Size (bytes)" is size.
-std::string normal_name(std::string_view heading) {
-  std::string name(trimmed(heading));
-  for (char& c : name) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-    if (c == ' ' || c == '-') c = '_';
-  }
-  for (const std::string_view unit : {"_(bytes)", "_[bytes]", "_bytes"}) {
-    if (name.ends_with(unit)) name.resize(name.size() - unit.size());
-  }
-  return name;
+bool consists_of(std::string_view cell, std::string_view characters) {
+  return cell.find_first_not_of(characters) == std::string_view::npos;
 }
 
-Column column_of(std::string_view heading) {
-  const std::string name = normal_name(heading);
-  for (const Spelling& spelling : spellings) {
-    if (spelling.name == name) return spelling.column;
-  }
-  return Column::other;
+/// A comment, or what Markdown puts round a table and under its header.
+bool is_decoration(const std::vector<std::string_view>& cells) {
+  if (cells.size() == 1 && (cells.front().starts_with('#') || cells.front() == "```")) return true;
+  return cells.back().find("--") != std::string_view::npos &&
+         std::all_of(cells.begin(), cells.end(),
+                     [](std::string_view cell) { return consists_of(cell, "-:"); });
 }
 
-/// One line, split at one delimiter, as a possible header.
-struct Candidate {
+/// A zero would end a name in C, and any of them could make the result pass for a binary file.
+Result<void> refuse_binary_bytes(std::string_view utf8) {
+  const std::size_t at = find_binary_byte(utf8);
+  if (at == std::string_view::npos) return {};
   std::size_t line = 0;
-  std::vector<Column> missing;
-  std::vector<std::string> unknown;
-};
-
-Candidate try_header(std::string_view line, std::size_t number, char delimiter,
-                     std::initializer_list<Column> required) {
-  Candidate candidate{.line = number, .missing = required};
-  CsvReader reader(line, delimiter, number);
-  if (const auto found = reader.next_row(); !found || !*found) return candidate;
-  for (const std::string_view cell : reader.cells()) {
-    const Column column = column_of(cell);
-    if (column == Column::other) candidate.unknown.emplace_back(cell);
-    std::erase(candidate.missing, column);
-  }
-  // Among other words, the names of the columns are a sentence about them.
-  if (delimiter == ' ' && !candidate.unknown.empty()) candidate.missing = required;
-  return candidate;
-}
-
-Error no_header(const Candidate& best, std::initializer_list<Column> required) {
-  std::string names;
-  for (const Column column : required) (names += names.empty() ? "" : ",") += column_name(column);
-  if (best.missing.size() == required.size()) {
-    return invalid("line 1: no header found; a buffer table starts with the columns {}", names);
-  }
-  const std::string_view name = column_name(best.missing.front());
-  const std::vector<std::string_view> unknown(best.unknown.begin(), best.unknown.end());
-  if (const auto near = nearest(name, unknown)) {
-    return invalid("line {}: the column '{}' is missing, and {} is unknown; did you mean '{}'?",
-                   best.line, name, quoted_name(*near), name);
-  }
-  return invalid("line {}: the column '{}' is missing; the table needs {}", best.line, name, names);
-}
-
-/// Other columns are the user's own, but to pass over a mistyped one of these would be unsafe.
-bool is_misspelling(std::string_view heading, Column column) {
-  const std::string_view right = column_name(column);
-  const std::string name = normal_name(heading);
-  return name.size() + 1 >= right.size() && name.size() <= right.size() + 1 &&
-         name.front() == right.front() && nearest(name, {&right, 1});
+  for (std::string_view rest = utf8.substr(0, at + 1); !rest.empty(); take_line(rest)) ++line;
+  return invalid("line {}: the control character {} cannot stand in a table", line,
+                 printable(utf8.substr(at, 1)));
 }
 
 }  // namespace
 
-std::string_view column_name(Column column) {
-  return spellings[static_cast<std::size_t>(column)].name;
-}
-
-Result<void> TableFile::open(std::string_view content, std::initializer_list<Column> required) {
-  ARENAPLAN_ASSIGN(std::string_view rest, decode_text(content, storage_));
-  rest = repair_utf8(rest, storage_);
+Result<void> TableFile::open(std::string_view content, std::span<const Column> required) {
+  ARENAPLAN_ASSIGN(std::string_view utf8, decode_text(content, storage_));
+  utf8 = repair_utf8(utf8, storage_);
   constexpr char dos_end_of_file = 0x1a;
-  if (rest.ends_with(dos_end_of_file)) rest.remove_suffix(1);
+  if (utf8.ends_with(dos_end_of_file)) utf8.remove_suffix(1);
+  ARENAPLAN_TRY(refuse_binary_bytes(utf8));
 
-  std::string delimiters = ",;\t| ";
-  Candidate best{.missing = required};
-  for (std::size_t number = 1; !rest.empty() && number <= max_lines_above_header; ++number) {
-    const std::string_view from_here = rest;
-    const std::string_view line = take_line(rest);
-    for (const char delimiter : delimiters) {
-      Candidate candidate = try_header(line, number, delimiter, required);
-      if (candidate.missing.empty()) {
-        rows_ = CsvReader(from_here, delimiter, number);
-        return read_header();
-      }
-      if (candidate.missing.size() < best.missing.size()) best = std::move(candidate);
-    }
-    if (line.size() == 5 && normal_name(line).starts_with("sep=")) delimiters.insert(0, 1, line[4]);
-    ARENAPLAN_TRY(read_preamble(line, number));
+  ARENAPLAN_ASSIGN(header_, read_header(utf8, required));
+  for (std::size_t at = 0; at < header_.headings.size(); ++at) {
+    const Column column = header_.headings[at].column;
+    if (column != Column::other) positions_[static_cast<std::size_t>(column)] = at;
   }
-  return no_header(best, required);
-}
-
-Result<void> TableFile::read_preamble(std::string_view line, std::size_t number) {
-  constexpr std::string_view lead = "# pool_offset=";
-  line = trimmed(line);
-  if (line.starts_with('"')) line.remove_prefix(1);
-  if (!line.starts_with(lead)) return {};
-  // A spreadsheet pads the line to the width of the table.
-  line = line.substr(0, line.find_last_not_of(",;\t\" ") + 1).substr(lead.size());
-  const auto value = parse_cell_number(trimmed(line));
-  if (!value) return within(text("line {}, pool_offset", number), value.error());
-  pool_offset_ = *value;
-  return {};
-}
-
-Result<void> TableFile::read_header() {
-  ARENAPLAN_TRY(rows_.next_row());
-  for (const std::string_view name : rows_.cells()) {
-    const Column column = column_of(name);
-    const std::size_t at = headings_.size();
-    headings_.push_back({column, std::string(name)});
-    if (column == Column::other) continue;
-    if (const auto& earlier = position(column)) {
-      return invalid(
-          "line {}: duplicate column: {} (column {}) and {} (column {}) both give the {}", line(),
-          quoted_name(headings_[*earlier].name), *earlier + 1, quoted_name(name), at + 1,
-          column_name(column));
-    }
-    positions_[static_cast<std::size_t>(column)] = at;
-    inclusive_ = inclusive_ || normal_name(name) == "end";
-  }
-  for (const Heading& heading : headings_) {
-    for (const Column column : {Column::alignment, Column::offset}) {
-      if (has(column) || !is_misspelling(heading.name, column)) continue;
-      return invalid("line {}: unknown column {}; did you mean '{}'?", line(),
-                     quoted_name(heading.name), column_name(column));
-    }
-  }
-  first_row_ = rows_;
+  rewind();
   return {};
 }
 
 std::size_t TableFile::most_rows() const {
-  const std::string_view rest = first_row_.rest();
+  const std::string_view rest = header_.rows.rest();
   constexpr std::size_t shortest_row = std::string_view("a,0,1,1\n").size();
   std::size_t line_ends = std::count(rest.begin(), rest.end(), '\n');
   if (line_ends == 0) line_ends = std::count(rest.begin(), rest.end(), '\r');
@@ -176,13 +62,35 @@ Result<bool> TableFile::next_row() {
   do {
     ARENAPLAN_ASSIGN(const bool found, rows_.next_row());
     if (!found) return false;
-  } while (cells.size() == 1 && (cells.front().starts_with('#') || cells.front() == "```"));
+  } while (is_decoration(cells));
 
-  if (cells.size() > headings_.size()) {
+  ARENAPLAN_TRY(refuse_split_size());
+  if (cells.size() > header_.headings.size()) {
     return invalid("line {}, column {}: {} lies beyond the header's {} columns", line(),
-                   cells.size(), quoted_name(cells.back()), headings_.size());
+                   cells.size(), quoted_name(cells.back()), header_.headings.size());
   }
   return true;
+}
+
+/// A size typed as 4,096 would be read as 4, with 096 in the next column. That shows as a row with
+/// too many cells, or as a number with a zero in front.
+Result<void> TableFile::refuse_split_size() const {
+  if (!has(Column::size) || rows_.delimiter() != ',') return {};
+  const std::size_t at = *position(Column::size);
+  const std::string_view size = cell(at);
+  const std::string_view next = cell(at + 1);
+  if (size.empty() || size.size() > 3 || size.front() == '0' || next.size() != 3) return {};
+  constexpr std::string_view digits = "0123456789";
+  if (!consists_of(size, digits) || !consists_of(next, digits)) return {};
+
+  const auto& headings = header_.headings;
+  const bool holds_numbers = at + 1 < headings.size() && headings[at + 1].column != Column::id &&
+                             headings[at + 1].column != Column::other;
+  if (rows_.width() <= header_.rows.width() && !(holds_numbers && next.front() == '0')) return {};
+  return error(Column::size,
+               text("'{0},{1}' may be one number or two cells; write it as {0}{1}, or else give "
+                    "the row as many cells as the header, with no zeros in front of a number",
+                    size, next));
 }
 
 std::string_view TableFile::cell(std::size_t position) const {
@@ -190,15 +98,15 @@ std::string_view TableFile::cell(std::size_t position) const {
 }
 
 std::string_view TableFile::cell(Column column) const {
-  if (!has(column)) return {};
-  const std::string_view found = cell(*position(column));
-  return column == Column::id ? without_formula_guard(found) : trimmed(found);
+  return has(column) ? trimmed(cell(*position(column))) : std::string_view();
 }
+
+std::string TableFile::id() const { return without_formula_guards(cell(*position(Column::id))); }
 
 Error TableFile::error(Column column, std::string_view cause) const {
   const std::size_t at = *position(column);
-  return invalid("line {}, column {} ({}): {}", line(), at + 1, quoted_name(headings_[at].name),
-                 cause);
+  return invalid("line {}, column {} ({}): {}", line(), at + 1,
+                 quoted_name(header_.headings[at].name), cause);
 }
 
 }  // namespace arenaplan

@@ -33,7 +33,7 @@ Result<Bytes> read_size(const TableFile& file, Column column, std::string_view s
 
 Result<Time> read_time(const TableFile& file, Column column, std::string_view spelling,
                        bool is_end) {
-  const Time step = is_end && file.inclusive() ? 1 : 0;
+  const Time step = is_end && file.header().inclusive ? 1 : 0;
   ARENAPLAN_ASSIGN(const Time time, read_number(file, column, spelling, max_time - 1 - step));
   return time + step;
 }
@@ -66,7 +66,7 @@ Result<void> append_lifetime(const TableFile& file, Problem& problem) {
     if (problem.uppers[i] >= problem.lowers[i]) continue;
     return file.error(
         Column::upper,
-        text("{} ends at {}, before it starts at {}", quoted_name(file.cell(Column::id)),
+        text("{} ends at {}, before it starts at {}", quoted_name(file.id()),
              printable(file.cell(Column::upper)), printable(file.cell(Column::lower))));
   }
   return {};
@@ -117,6 +117,15 @@ Result<void> append_gaps(const TableFile& file, Problem& problem) {
     return file.error(Column::gaps, "the gaps overlap one another");
   }
   return {};
+}
+
+Result<std::string> read_id(const TableFile& file) {
+  std::string id = file.id();
+  if (id.empty()) return file.error(Column::id, "the id is missing");
+  if (!id.starts_with("# ")) return id;
+  return file.error(
+      Column::id, text("{} may start a comment or a buffer; delete the line, or rename the buffer",
+                       quoted_name(id)));
 }
 
 Result<Buffer> read_buffer(const TableFile& file, bool offsets_are_a_plan) {
@@ -173,7 +182,7 @@ Error duplicate_id(TableFile& file, NameIndex::Duplicate rows) {
     if (row == rows.first) first_line = file.line();
   }
   return file.error(Column::id, text("duplicate id {}, which is also on line {}",
-                                     quoted_name(file.cell(Column::id)), first_line));
+                                     quoted_name(file.id()), first_line));
 }
 
 }  // namespace
@@ -197,9 +206,7 @@ Result<Problem> read_buffers(TableFile& file, bool offsets_are_a_plan) {
       return make_error(ErrorCode::unsupported, "line {}: too many buffers; the limit is {}",
                         file.line(), with_commas(max_buffers));
     }
-    if (problem.ids.emplace_back(file.cell(Column::id)).empty()) {
-      return file.error(Column::id, "the id is missing");
-    }
+    ARENAPLAN_ASSIGN(problem.ids.emplace_back(), read_id(file));
     ARENAPLAN_TRY(append_lifetime(file, problem));
     ARENAPLAN_ASSIGN(problem.buffers.emplace_back(), read_buffer(file, offsets_are_a_plan));
     ARENAPLAN_TRY(append_gaps(file, problem));
@@ -216,7 +223,7 @@ Result<Problem> read_buffers(TableFile& file, bool offsets_are_a_plan) {
 
 Result<Problem> read_table(std::string_view content) {
   TableFile file;
-  ARENAPLAN_TRY(file.open(content, {Column::id, Column::lower, Column::upper, Column::size}));
+  ARENAPLAN_TRY(file.open(content));
   ARENAPLAN_ASSIGN(Problem problem, read_buffers(file, false));
   ARENAPLAN_TRY(validate(problem));
   return problem;

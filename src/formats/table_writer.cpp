@@ -18,7 +18,7 @@ struct OutputColumn {
 
 /// The input's columns under names that both peers load, less any empty margin, and `offset`.
 Result<std::vector<OutputColumn>> output_columns(TableFile& file) {
-  const auto& headings = file.headings();
+  const auto& headings = file.header().headings;
   std::vector<std::size_t> empty;
   for (std::size_t i = 0; i < headings.size(); ++i) {
     if (headings[i].name.empty()) empty.push_back(i);
@@ -34,10 +34,16 @@ Result<std::vector<OutputColumn>> output_columns(TableFile& file) {
   for (std::size_t i = 0; i < headings.size(); ++i) {
     if (std::binary_search(empty.begin(), empty.end(), i)) continue;
     const auto& [column, given] = headings[i];
-    std::string name(column == Column::other ? without_formula_guard(given) : column_name(column));
+    std::string name =
+        column == Column::other ? without_formula_guards(given) : std::string(column_name(column));
     columns.push_back({column, name.empty() ? text("column_{}", i + 1) : std::move(name), i});
   }
   if (!file.has(Column::offset)) columns.push_back({Column::offset, "offset"});
+  if (columns.size() > max_csv_columns) {
+    return make_error(ErrorCode::unsupported,
+                      "with 'offset' the table would have too many columns; the limit is {}",
+                      with_commas(max_csv_columns));
+  }
   return columns;
 }
 
@@ -60,7 +66,7 @@ void append_hint(std::string& out, std::string_view cell) {
   if (const auto hint = parse_cell_number(cell.empty() ? "-1" : cell)) {
     append_number(out, *hint);
   } else {
-    append_text_cell(out, without_formula_guard(cell));
+    append_text_cell(out, without_formula_guards(cell));
   }
 }
 
@@ -91,7 +97,7 @@ void append_cell(std::string& out, const Row& row, const OutputColumn& column) {
     case Column::hint:
       return append_hint(out, row.file.cell(Column::hint));
     case Column::other:
-      return append_text_cell(out, without_formula_guard(row.file.cell(column.position)));
+      return append_text_cell(out, without_formula_guards(row.file.cell(column.position)));
   }
 }
 
@@ -110,7 +116,7 @@ Result<std::string> write_table(std::string_view content, const CheckedPacking& 
   const Error mismatch = invalid("the plan is not one of this table");
   const Problem& problem = checked.problem();
   TableFile file;
-  ARENAPLAN_TRY(file.open(content, {Column::id, Column::lower, Column::upper, Column::size}));
+  ARENAPLAN_TRY(file.open(content));
   ARENAPLAN_ASSIGN(const auto columns, output_columns(file));
   const bool aligned = std::any_of(problem.buffers.begin(), problem.buffers.end(),
                                    [](const Buffer& buffer) { return buffer.alignment != 1; });
@@ -119,7 +125,7 @@ Result<std::string> write_table(std::string_view content, const CheckedPacking& 
   std::string out;
   out.reserve(content.size() + problem.buffers.size() * (text("{}", checked.bytes()).size() + 1) +
               256);
-  if (file.pool_offset()) out += text("# pool_offset={}\n", *file.pool_offset());
+  if (const auto& base = file.header().pool_offset) out += text("# pool_offset={}\n", *base);
   for (const OutputColumn& column : columns) {
     append_text_cell(out, column.name);
     out += &column == &columns.back() ? '\n' : ',';
@@ -129,7 +135,7 @@ Result<std::string> write_table(std::string_view content, const CheckedPacking& 
   if (gaps.size() != problem.gaps.size()) return mismatch;
   for (BufferId id = 0; id < problem.buffers.size(); ++id) {
     ARENAPLAN_ASSIGN(const bool found, file.next_row());
-    if (!found || id >= problem.ids.size() || file.cell(Column::id) != problem.ids[id]) {
+    if (!found || id >= problem.ids.size() || file.id() != problem.ids[id]) {
       return mismatch;
     }
     const Row row{file, checked, id, take_gaps(gaps, id)};

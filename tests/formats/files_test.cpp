@@ -122,6 +122,8 @@ TEST(FileKind, IsToldByContent) {
       {R"({"cut\)", FileKind::graph},
       {"```json\n{\"arenaplan_plan\": 1}\n```", FileKind::plan},
       {"id,lower,upper,size\n\x1b[32ma,0,1,1\n", FileKind::table},
+      {"# My network\n{\"arenaplan_graph\": 1}", FileKind::graph},
+      {"# pool_offset=0\nid,lower,upper,size\n\"arenaplan_a\",0,1,1\n", FileKind::table},
       {"[1, 2]", FileKind::graph},
       {"\xff\xfe{\0}\0"s, FileKind::graph},
       {"i\0d\0,\0"s, FileKind::table},

@@ -1,7 +1,6 @@
 #include "arenaplan/formats/replay_json.h"
 
-#include "support/data.h"
-#include "support/results.h"
+#include "formats/samples.h"
 
 namespace arenaplan::test {
 namespace {
@@ -15,18 +14,24 @@ Result<std::vector<ReplayPlan>> read_request(const std::string& request) {
 }
 
 TEST(ReplayJson, TheSampleOfVersionOneIsReadAndWrittenAsItIs) {
-  const std::string sample =
-      file_content(ARENAPLAN_SOURCE_DIR "/tests/formats/samples/replay_v1.json");
+  const std::string content = sample("replay_v1.json");
   const std::vector<ReplayPlan> plans = {
       {0xfedcba9876543210, {{4096, 2, 0}, {1000, 3, 4160}, {.size = 40}}}};
-  EXPECT_EQ(must(read_replay_json(sample)), plans);
-  EXPECT_EQ(write_replay_json(plans), sample);
+  EXPECT_EQ(must(read_replay_json(content)), plans);
+  EXPECT_EQ(write_replay_json(plans), content);
   EXPECT_TRUE(must(read_replay_json(write_replay_json({}))).empty());
 }
 
 TEST(ReplayJson, AnotherKindOfFileOrANewerVersionIsNamed) {
   EXPECT_TRUE(fails_with(read_replay_json(R"({"arenaplan_plan": 1})"), {"a plan, not a replay"}));
   EXPECT_TRUE(fails_with(read_replay_json(R"({"arenaplan_replay": 2})"), {"version 2", "upgrade"}));
+}
+
+TEST(ReplayJson, APlanHasUpTo65536Requests) {
+  std::string requests = R"({"size": 1})";
+  for (int count = 2; count < 65'536; ++count) requests += R"(,{"size":1})";
+  EXPECT_EQ(must(read_request(requests))[0].requests.size(), 65'536U);
+  EXPECT_TRUE(fails_with(read_request(requests + R"(,{"size":1})"), {"plans[0]", "limit"}));
 }
 
 TEST(ReplayJson, AnErrorNamesThePlaceAndTheCause) {

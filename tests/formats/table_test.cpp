@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "arenaplan/formats/plan_json.h"
-#include "support/results.h"
+#include "formats/samples.h"
 
 namespace arenaplan::test {
 namespace {
@@ -33,6 +33,25 @@ Violation::Kind first_violation(Result<Verdict<CheckedPacking>> verdict) {
   return must(std::move(verdict)).violations.at(0).kind;
 }
 
+TEST(Table, TheSamplesAreReadWholeProvedAndWrittenBackToTheByte) {
+  Problem gapped{.gaps = {{0, 2, 4, 0, 0}, {0, 6, 8, 32, 64}},
+                 .ids = {"state", "=scratch", "tail"}};
+  gapped.add(0, 9, {96, 32, 0});
+  gapped.add(2, 4, {80, 16, 16});
+  gapped.add(6, 8, {24, 8, 64});
+  const Problem clocked{.streams = 2,
+                        .buffers = {{64, 1, 0}, {32, 1, 64}, {96, 1, 0}},
+                        .lowers = {0, 0, 0, 0, 1, 1},
+                        .uppers = {1, 0, 0, 1, 2, 1},
+                        .ids = {"left", "right", "joined"}};
+  for (const auto& [name, problem] :
+       {std::pair("table.csv", gapped), std::pair("table_with_clocks.csv", clocked)}) {
+    const std::string content = sample(name);
+    EXPECT_TRUE(must(read_table(content)) == problem) << name;
+    EXPECT_EQ(must(write_table(content, must(require_safe(check_table(content))))), content);
+  }
+}
+
 TEST(Table, AsPeopleSaveItReadsLikeTheCleanOne) {
   std::string utf16 = "\xff\xfe";
   for (const char c : std::string(clean)) utf16 += {c, '\0'};
@@ -53,6 +72,11 @@ TEST(Table, AsPeopleSaveItReadsLikeTheCleanOne) {
       "# pool_offset=4096\r\nsize,upper,Buffer ID,begin,kind\r\n40,2,a,0,INPUT\r\n1000,3,b,1\r\n",
       "buffer,start,end,size,hint,offset,alignment,gaps\na,0,1,40,-1,,,\nb,1,2,1000,7,,1,\n",
       "```csv\nid,lower,upper,size\na,0,2,40\nb,1,3,1000\n```\n",
+      "| id | lower | upper | size |\n|:--|---|---|--:|\n| a | 0 | 2 | 40 |\n| b | 1 | 3 | 1000 "
+      "|\n",
+      "\"Notes\r\n(optional)\",id,lower,upper,\"Size\n(B)\"\r\n,a,0,2,40\r\n,b,1,3,1000\r\n",
+      "id,lower,upper,size,alias,aligned_size,size_aligned,old_offset\na,0,2,40\nb,1,3,1000\n",
+      "id,lower,upper,size,layer\na,0,2,40,007\nb,1,3,1000,008\n",
       ",id,lower,upper,size\n0,a,0,2,40\n1,b,1,3,1000\n",
   };
   for (const std::string& table : saved) {
@@ -103,7 +127,12 @@ TEST(Table, AFaultIsReportedWithItsLineAndColumn) {
       {"id,lower,uper,size\n", "'uper' is unknown; did you mean 'upper'?"},
       {"id,lower,upper,size,alignmnet\n", "did you mean 'alignment'?"},
       {"id,lower,upper,end,size\n", "duplicate column: 'upper' (column 3) and 'end' (column 4)"},
-      {"id,lower,upper,size,\na,0,1,1,024\n", "line 2, column 5: '024' lies beyond"},
+      {"id,lower,upper,size,\na,0,1,1,24\n", "line 2, column 5: '24' lies beyond"},
+      {"id,lower,upper,size (KB)\n", "'size (KB)' is unknown"},
+      {"# id,lower,upper,size\n", "'# id' is unknown"},
+      {head + "# a,0,1,1\n", "'# a' may start a comment or a buffer"},
+      {head + std::string("a\0b,0,1,1\n", 10), "line 2: the control character \\x00"},
+      {head + "a,0,1,1\r\n\x16,0,1,1", "line 3: the control character \\x16"},
       {head + "a,0,1\n", "line 2, column 4 ('size'): a number is missing"},
       {head + ",0,1,1\n", "column 1 ('id'): the id is missing"},
       {head + "a,0,1,1\n\n\"x\ny\",0,1,1\na,0,1,1\n",
@@ -130,13 +159,41 @@ TEST(Table, ARowOfSumsIsNotTakenForABuffer) {
   EXPECT_EQ(must(read_table(rows + "Total,1,5,1000\n")).buffers.size(), 3U);
 }
 
-TEST(Table, VectorClocksHaveANumberForEachStream) {
-  const std::string table = "id,lower,upper,size\na,0:4:2,1:4:3,8\n";
-  const Problem problem = must(read_table(table));
-  EXPECT_EQ(problem.streams, 3U);
-  EXPECT_EQ(problem.lowers, (std::vector<Time>{0, 4, 2}));
-  EXPECT_EQ(problem.uppers, (std::vector<Time>{1, 4, 3}));
-  EXPECT_EQ(written(table, {0}), "id,lower,upper,size,offset\na,0:4:2,1:4:3,8,0\n");
+TEST(Table, AColumnThatIsMeantAsAlignmentOrOffsetIsNeverPassedOver) {
+  const auto with_column = [](const std::string& heading) {
+    return read_table("id,lower,upper,size," + heading + "\na,0,1,8,64\n");
+  };
+  for (const char* heading : {"Alignment (B)", "align(bytes)", "alignment in bytes"}) {
+    EXPECT_EQ(must(with_column(heading)).buffers[0].alignment, 64) << heading;
+  }
+  for (const char* heading : {"allign", "aligned", "byte alignment", "alignment (bits)"}) {
+    EXPECT_TRUE(fails_with(with_column(heading), {heading, "did you mean 'alignment'?"}));
+  }
+  EXPECT_TRUE(fails_with(with_column("Offset (hex)"), {"did you mean 'offset'?"}));
+}
+
+TEST(Table, ASizeThatItsOwnCommaSplitsIsRefused) {
+  for (const char* table :
+       {"id,lower,upper,size\na,0,1,4,096\n", "id,lower,upper,size,offset\na,0,1,4,096\n",
+        "id,lower,upper,size,note\na,0,1,4,096,\n"}) {
+    EXPECT_TRUE(fails_with(read_table(table), {"line 2, column 4", "write it as 4096"})) << table;
+  }
+  EXPECT_EQ(must(read_table("id,lower,upper,size,offset\na,0,1,4,128\n")).buffers[0].size, 4);
+}
+
+TEST(Table, TheLimitsOfColumnsAndOfTitlesAreWhereTheManualSays) {
+  const auto with_columns = [](int count) {
+    std::string table = "id,lower,upper,size";
+    for (int column = 4; column < count; ++column) table += ",own";
+    return table + "\na,0,1,8\n";
+  };
+  EXPECT_TRUE(succeeds(check_table(written(with_columns(16'383), {0}))));
+  const std::string full = with_columns(16'384);
+  EXPECT_TRUE(fails_with(write_table(full, packed(full, {0})), {"'offset'", "16,384"}));
+  EXPECT_TRUE(fails_with(read_table(with_columns(16'385)), {"too many columns", "16,384"}));
+
+  EXPECT_TRUE(succeeds(read_table(std::string(999, '\n') + clean)));
+  EXPECT_TRUE(fails_with(read_table(std::string(1000, '\n') + clean), {"first 1,000 lines"}));
 }
 
 TEST(Table, AnEndColumnIsInclusiveAndSoAreItsGaps) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -62,6 +63,10 @@ def expected_dump(graph, plan):
     return lines
 
 
+def code_of(source):
+    return re.sub(r"/\*.*?\*/|\s", "", source)
+
+
 def awkward_graph():
     names = ["a.b", "a_b", "A/B", "a_b_2", "*/ int x; /*", 'q"\\', "??/", "two\nlines", "形状"]
     names += ["0", "___", "\x017", "n" * 5000]
@@ -113,3 +118,26 @@ def test_two_headers_and_the_librarys_own_go_together(cli, root, tmp_path):
 
     tail = plan["methods"][0]["tensors"]["tail"]["offset"]
     assert lines == ["2 32 2 16", f"{tail} 32", "40 32"]
+
+
+def test_a_numbered_macro_never_takes_the_name_of_another_tensor(cli, tmp_path):
+    rows = "conv,0,1,1\nConv,0,1,2\nconv_2,0,1,3\n"
+    (tmp_path / "table.csv").write_text("id,lower,upper,size\n" + rows)
+    cli("plan", "table.csv", "-o", "net.h", cwd=tmp_path)
+
+    sizes = re.findall(r"NET_FORWARD_(\w+)_BYTES (\d+)", (tmp_path / "net.h").read_text())
+
+    assert sizes == [("CONV", "1"), ("CONV_3", "2"), ("CONV_2", "3")]
+
+
+def test_a_header_of_version_one_reads_the_same_with_todays_declarations(root, tmp_path):
+    graph = json.loads(SAMPLE.read_text())
+    plan = json.loads(SAMPLE.with_name("plan_v1.json").read_text())
+    stored = SAMPLE.with_name("plan_v1.h.txt").read_text()
+    (tmp_path / "plan.h").write_text(stored)
+    library = root / "include/arenaplan/core/plan_table.h"
+
+    lines = run_program([*C99, "-include", library], tmp_path, DUMP)
+
+    assert lines == expected_dump(graph, plan)
+    assert code_of(library.read_text().partition("#ifndef")[2]) in code_of(stored)

@@ -1,30 +1,10 @@
-#include <gtest/gtest.h>
-
-#include "arenaplan/formats/c_header.h"
 #include "arenaplan/formats/graph_json.h"
-#include "arenaplan/formats/plan_json.h"
-#include "support/data.h"
+
+#include "formats/samples.h"
 #include "support/method_builder.h"
-#include "support/results.h"
 
 namespace arenaplan::test {
 namespace {
-
-std::string sample(const std::string& name) {
-  return file_content(ARENAPLAN_SOURCE_DIR "/tests/formats/samples/" + name);
-}
-
-Graph sample_graph() { return must(read_graph_json(sample("graph_v1.json"))); }
-
-/// The sample plan with one piece of its text replaced.
-Result<Plan> edited_plan(const std::string& from, const std::string& to) {
-  std::string content = sample("plan_v1.json");
-  return read_plan_json(content.replace(content.find(from), from.size(), to), sample_graph());
-}
-
-Violation::Kind first_violation(Result<Plan> plan) {
-  return must(check(sample_graph(), must(std::move(plan)))).violations.at(0).kind;
-}
 
 Result<Graph> read_method(const std::string& tensors, const std::string& ops = "") {
   return read_graph_json(R"({"arenaplan_graph": 1, "methods": [{"tensors": [)" + tensors +
@@ -72,8 +52,9 @@ TEST(GraphJson, EveryKeyOfVersionOneReachesItsField) {
   step.op("scale", {"mixed"}, {"scaled"}, "a");
   step.op("emit", {"scaled", "lent"}, {"logits"}, "a").may_overwrite = {
       {step.id("scaled"), step.id("logits"), 0}};
-  const Method reset{
-      .name = "reset", .tensors = {cache}, .ops = {{.name = "clear", .mutates = {0}}}};
+  const Method reset{.name = "reset",
+                     .tensors = {cache, {.name = "rows", .bytes = 64, .piecewise = true}},
+                     .ops = {{.name = "clear", .outputs = {1}, .mutates = {0}}}};
 
   EXPECT_TRUE(sample_graph() == (Graph{{step.method, reset}}));
 }
@@ -81,13 +62,6 @@ TEST(GraphJson, EveryKeyOfVersionOneReachesItsField) {
 TEST(GraphJson, AWrittenGraphReadsBackEqual) {
   Graph graph = sample_graph();
   graph.methods[0].tensors[0].name = "\"\\\n\x01 é 形";
-  EXPECT_TRUE(must(read_graph_json(must(write_graph_json(graph)))) == graph);
-}
-
-TEST(GraphJson, APiecewiseOwnerIsReadAndWritten) {
-  const Graph graph = must(read_tensor(R"("bytes": 8, "piecewise": true)"));
-  EXPECT_FALSE(graph.methods[0].tensors[0].piecewise);
-  EXPECT_TRUE(graph.methods[0].tensors[1].piecewise);
   EXPECT_TRUE(must(read_graph_json(must(write_graph_json(graph)))) == graph);
 }
 
@@ -176,6 +150,8 @@ TEST(GraphJson, ANewerVersionIsReportedBeforeItsNewKeys) {
   EXPECT_EQ(graph.error().code, ErrorCode::unsupported);
   EXPECT_TRUE(fails_with(read_graph_json("{}"), {"not a graph", "arenaplan_graph"}));
   EXPECT_TRUE(fails_with(read_graph_json(sample("plan_v1.json")), {"a plan, not a graph"}));
+  EXPECT_TRUE(
+      fails_with(read_graph_json(sample("replay_v1.json")), {"a replay file, not a graph"}));
 }
 
 TEST(GraphJson, ASyntaxErrorHasItsLineAndColumn) {
@@ -187,68 +163,24 @@ TEST(GraphJson, ASyntaxErrorHasItsLineAndColumn) {
   }
 }
 
+TEST(GraphJson, WhatOnlyOtherLanguagesAllowIsNamed) {
+  const std::pair<std::string, std::string> cases[] = {
+      {R"("bytes": 8, )", "no comma follows the last item"},
+      {"\"bytes\": 8 // of them\n", "no comments"},
+      {"'bytes': 8", "straight double quotes"},
+      {"“bytes”: 8", "straight double quotes"},
+      {R"("bytes": 8, "external": True)", "write true, false and null"},
+      {R"("bytes": 0x40)", "decimal digits"},
+      {R"("bytes": 4*1024)", "decimal digits"},
+      {R"("bytes": 8} {"name": "y")", "a comma may be missing"},
+      {"\"role\": \"entr\xe9\x65\"", "save the file as UTF-8"},
+  };
+  for (const auto& [keys, cause] : cases) EXPECT_TRUE(fails_with(read_tensor(keys), {cause}));
+  EXPECT_TRUE(fails_with(read_graph_json("```json\n{}\n```"), {"line 1", "backquotes"}));
+}
+
 TEST(GraphJson, NestingPastTheLimitIsRefused) {
   EXPECT_TRUE(fails_with(read_graph_json(std::string(1'000'000, '[')), {"nested", "64"}));
-}
-
-TEST(PlanJson, TheVersionOneSampleIsSafeAndIsWrittenBackToTheByte) {
-  const Graph graph = sample_graph();
-  const Plan plan = must(read_plan_json(sample("plan_v1.json"), graph));
-  EXPECT_TRUE(plan.arenas.at(1) == (Arena{{"sram", 0}, 256, 128}));
-  EXPECT_EQ(plan.methods[0].order, (std::vector<OpId>{0, 1, 4, 2, 3, 5, 6}));
-  EXPECT_TRUE(plan.methods[0].tensors[6] == (Placement{0, 96}));
-  EXPECT_TRUE(plan.methods[0].scratch[3] == (Placement{1, 16}));
-  EXPECT_TRUE(plan.methods[0].releases->at(0) == (Release{5, {2, 3}}));
-  EXPECT_EQ(write_plan_json(must(require_safe(check(graph, plan)))), sample("plan_v1.json"));
-}
-
-TEST(PlanJson, MethodsMatchByNameAndWhatIsAbsentClaimsNothing) {
-  const Plan plan = must(read_plan_json(
-      R"({"arenaplan_plan": 1, "arenas": [{"bytes": 8}],
-          "methods": [{"name": "reset", "tensors": {"cache": {"arena": 0, "offset": 4}}}]})",
-      sample_graph()));
-  EXPECT_TRUE(plan.methods[1].tensors[0] == (Placement{0, 4}));
-  EXPECT_EQ(plan.methods[1].order, std::vector<OpId>{0});
-  EXPECT_FALSE(plan.methods[1].releases);
-  EXPECT_EQ(first_violation(plan), Violation::Kind::missing_tensor);
-}
-
-TEST(PlanJson, AWrongPlanIsReadAndLeftToTheChecker) {
-  using enum Violation::Kind;
-  EXPECT_EQ(first_violation(edited_plan(R"("token": {"arena": 0, "offset": 128},)", "")),
-            missing_tensor);
-  EXPECT_EQ(first_violation(edited_plan(R"("offset": 128)", R"("offset": -64)")), outside_arena);
-  EXPECT_EQ(first_violation(edited_plan(R"("flush",)", "")), broken_order);
-  EXPECT_EQ(first_violation(edited_plan(R"("flush",)", R"("flush", "flush",)")), broken_order);
-}
-
-TEST(PlanJson, WhatTheGraphLacksIsAnError) {
-  EXPECT_TRUE(fails_with(edited_plan("\"token\"", "\"tokne\""),
-                         {"methods[0] ('step').tensors", "did you mean 'token'?"}));
-  EXPECT_TRUE(fails_with(edited_plan("\"reset\"", "\"rest\""), {"unknown method 'rest'"}));
-  EXPECT_TRUE(fails_with(edited_plan("\"flush\"", "\"wait\""), {"order[2]: unknown op 'wait'"}));
-  EXPECT_TRUE(fails_with(edited_plan("\"reset\"", "\"step\""), {"methods[1]", "duplicate"}));
-  EXPECT_TRUE(fails_with(edited_plan("\"left\"", "\"right\""), {"duplicate key 'right'"}));
-  EXPECT_TRUE(fails_with(edited_plan("\"arena\": 0", "\"arena\": 2"), {"token.arena", "arena 2"}));
-  EXPECT_TRUE(fails_with(edited_plan("plan\": 1", "plan\": 2"), {"newer"}));
-}
-
-TEST(PlanJson, ANameThatIsNotUtf8SurvivesARoundTrip) {
-  Graph graph = sample_graph();
-  const Plan plan = must(read_plan_json(sample("plan_v1.json"), graph));
-  graph.methods[0].tensors[0].name = "caf\xe9";
-  const std::string written = write_plan_json(must(require_safe(check(graph, plan))));
-  EXPECT_TRUE(mentions(written, {"café"}));
-  EXPECT_TRUE(must(read_plan_json(written, graph)) == plan);
-}
-
-TEST(CHeader, DeclaresTheTableExactlyAsTheLibraryDoes) {
-  const std::string library =
-      file_content(ARENAPLAN_SOURCE_DIR "/include/arenaplan/core/plan_table.h");
-  const Graph graph = sample_graph();
-  const Plan plan = must(read_plan_json(sample("plan_v1.json"), graph));
-  EXPECT_TRUE(mentions(write_c_header(must(require_safe(check(graph, plan))), "plan"),
-                       {library.substr(library.find("#ifndef"))}));
 }
 
 }  // namespace
