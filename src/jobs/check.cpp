@@ -1,10 +1,15 @@
 #include "jobs/check.h"
 
+#include <algorithm>
+
 #include "arenaplan/formats/graph_json.h"
 #include "arenaplan/formats/plan_json.h"
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
+#include "formats/table_plan.h"
+#include "formats/table_reader.h"
 #include "jobs/pte.h"
+#include "jobs/table_notes.h"
 #include "jobs/tflite.h"
 
 namespace arenaplan::jobs {
@@ -21,6 +26,22 @@ Result<Outcome> check_graph_file(const Input& input, const std::optional<Input>&
   return outcome;
 }
 
+/// Reads a table and its plan again, since the checker has kept nothing of what it refused.
+Result<void> keep_refused(const Input& input, const Input& plan_file, Outcome& outcome) {
+  ARENAPLAN_ASSIGN(Problem problem, read_buffers_and_offsets(input));
+  ARENAPLAN_ASSIGN(TablePlan plan, read_table_plan(plan_file.content, problem));
+  Bytes top = 0;
+  for (BufferId id = 0; id < plan.offsets.size(); ++id) {
+    if (&input == &plan_file) problem.buffers[id].pinned_offset.reset();
+    if (plan.offsets[id]) top = std::max(top, *plan.offsets[id] + problem.buffers[id].size);
+  }
+  outcome.summary.title = title(input.path, problem);
+  outcome.summary.arenas = {{Device{}, plan.arena ? plan.arena->bytes : top}};
+  outcome.refused_packing =
+      std::make_shared<RefusedPacking>(RefusedPacking{std::move(problem), std::move(plan.offsets)});
+  return {};
+}
+
 Result<Outcome> check_buffers(const Input& input, const std::optional<Input>& plan_file) {
   Outcome outcome;
   if (plan_file) {
@@ -32,15 +53,23 @@ Result<Outcome> check_buffers(const Input& input, const std::optional<Input>& pl
     ARENAPLAN_ASSIGN(auto verdict, input.blame(check_table(input.content)));
     outcome.take(std::move(verdict));
   }
-  outcome.summary.title = printable(input.path);
   if (outcome.packing) {
     outcome.summary.title = title(input.path, outcome.packing->problem());
     outcome.summary.arenas = {{Device{}, outcome.packing->bytes()}};
+    outcome.summary.notes = notes_on(outcome.packing->problem());
+  } else {
+    ARENAPLAN_TRY(input.blame(keep_refused(input, plan_file ? *plan_file : input, outcome)));
   }
   return outcome;
 }
 
 }  // namespace
+
+Result<Problem> read_buffers_and_offsets(const Input& input) {
+  TableFile file;
+  ARENAPLAN_TRY(file.open(input.content));
+  return read_buffers(file, true);
+}
 
 Result<Plan> read_plan(const Input& plan, const Graph& graph) {
   // Broken JSON counts as a graph, and the plan's reader says best what is wrong with it.
@@ -55,8 +84,7 @@ Result<Outcome> check_graph(const std::string& name, Graph graph, const Input& p
   ARENAPLAN_ASSIGN(Plan plan, read_plan(plan_file, graph));
   Outcome outcome;
   outcome.summary = {.title = title(name, graph), .arenas = summarise(plan.arenas)};
-  ARENAPLAN_ASSIGN(auto verdict, plan_file.blame(check(std::move(graph), std::move(plan))));
-  outcome.take(std::move(verdict));
+  ARENAPLAN_TRY(plan_file.blame(outcome.judge(std::move(graph), std::move(plan))));
   return outcome;
 }
 

@@ -16,4 +16,7 @@ Result<Outcome> check_input(const Input& input, const std::optional<Input>& plan
 /// The same for a graph that is no file. `name` stands for it in the summary.
 Result<Outcome> check_graph(const std::string& name, Graph graph, const Input& plan_file);
 
+/// A table's buffers, with any offsets in the file as their pins, not validated.
+Result<Problem> read_buffers_and_offsets(const Input& input);
+
 }  // namespace arenaplan::jobs

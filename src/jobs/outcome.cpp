@@ -3,6 +3,8 @@
 #include <set>
 #include <string_view>
 
+#include "core/try.h"
+
 namespace arenaplan::jobs {
 namespace {
 
@@ -23,6 +25,23 @@ Result<CheckedPlan> Outcome::graph_plan() const {
         "the plan of an ExecuTorch program is inside it; save it as a .pte and load that");
   }
   return invalid("this is the plan of a buffer table, which has no methods; save it instead");
+}
+
+Result<void> Outcome::judge(Graph graph, Plan claimed) {
+  ARENAPLAN_ASSIGN(auto verdict, check(graph, claimed));
+  take(std::move(verdict));
+  if (!plan)
+    refused_plan = std::make_shared<RefusedPlan>(RefusedPlan{std::move(graph), std::move(claimed)});
+  return {};
+}
+
+Result<void> Outcome::judge(Problem problem, std::vector<Bytes> offsets) {
+  ARENAPLAN_ASSIGN(auto verdict, check(problem, offsets));
+  take(std::move(verdict));
+  if (packing) return {};
+  refused_packing = std::make_shared<RefusedPacking>(
+      RefusedPacking{std::move(problem), {offsets.begin(), offsets.end()}});
+  return {};
 }
 
 void Outcome::take(Verdict<CheckedPlan> verdict) {

@@ -7,9 +7,20 @@
 
 #include "arenaplan/check/check.h"
 #include "jobs/input.h"
+#include "jobs/labels.h"
 #include "report/summary.h"
 
 namespace arenaplan::jobs {
+
+struct RefusedPlan {
+  Graph graph;
+  Plan plan;
+};
+
+struct RefusedPacking {
+  Problem problem;
+  std::vector<std::optional<Bytes>> offsets;
+};
 
 /// What planning or checking came to. Unless the plan was refused, it has a plan or a packing,
 /// or its source is an ExecuTorch program.
@@ -21,9 +32,16 @@ struct Outcome {
   Input source;
   /// A .tflite or .pte file as it was before it was planned.
   std::shared_ptr<const std::string> original;
+  /// Only to be shown, never saved or run.
+  std::shared_ptr<const RefusedPlan> refused_plan;
+  std::shared_ptr<const RefusedPacking> refused_packing;
+  Labels labels;
 
   /// `plan`, or why this kind of input has none.
   Result<CheckedPlan> graph_plan() const;
+  /// Runs the checker, and keeps what it was given whatever its verdict.
+  Result<void> judge(Graph graph, Plan claimed);
+  Result<void> judge(Problem problem, std::vector<Bytes> offsets);
   void take(Verdict<CheckedPlan> verdict);
   void take(Verdict<CheckedPacking> verdict);
 };

@@ -13,4 +13,7 @@ namespace arenaplan::jobs {
 Result<Outcome> plan_pte(const Input& input, const PlanOptions& options);
 Result<Outcome> check_pte(const Input& input, const std::optional<Input>& plan_file);
 
+/// The plan in a file, safe or not.
+Result<report::MemoryMap> map_of_pte(std::string_view file);
+
 }  // namespace arenaplan::jobs

@@ -7,7 +7,6 @@
 #include "arenaplan/planner/planner.h"
 #include "core/try.h"
 #include "formats/table_plan.h"
-#include "formats/table_reader.h"
 #include "jobs/check.h"
 #include "jobs/tflite.h"
 
@@ -28,13 +27,6 @@ Result<Candidate> from_graph(const Input& input, const std::optional<Input>& pla
   candidate.plan = std::move(planned.plan);
   candidate.notes.emplace_back(planned_here);
   return candidate;
-}
-
-/// The buffers, with any offsets in the file as their pins.
-Result<Problem> read_buffers_and_offsets(const Input& input) {
-  TableFile file;
-  ARENAPLAN_TRY(file.open(input.content, {Column::id, Column::lower, Column::upper, Column::size}));
-  return read_buffers(file, true);
 }
 
 Result<Candidate> from_table(const Input& input, const std::optional<Input>& plan_file) {

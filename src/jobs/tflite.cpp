@@ -60,8 +60,10 @@ RewriteSummary summarise(const tflite_micro::RewriteCost& cost) {
 }
 
 /// Names only what would save a fiftieth or more, since the figures are rough.
-std::string hint(const std::vector<tflite_micro::Saving>& savings, Bytes total) {
+std::string hint(const std::vector<tflite_micro::Saving>& savings, Bytes total,
+                 tflite_micro::Kernels given) {
   std::string line;
+  bool names_other_kernels = false;
   for (const tflite_micro::Saving& saving : savings) {
     const auto is_clearly_below = [&](Bytes other) {
       return saving.total_bytes <= other - other / 50;
@@ -75,8 +77,12 @@ std::string hint(const std::vector<tflite_micro::Saving>& savings, Bytes total) 
     line += text("{} {}% with --kernels {}{}", line.empty() ? "save about" : ",",
                  (100 * (total - saving.total_bytes) + total / 2) / total,
                  to_string(saving.kernels), saving.rewrite ? " --rewrite" : "");
+    names_other_kernels = names_other_kernels || saving.kernels != given;
   }
-  return line;
+  if (names_other_kernels) {
+    line += "; a --kernels plan is safe only on firmware built with that library";
+  }
+  return line.empty() ? line : line + "; --explain confirms it";
 }
 
 }  // namespace
@@ -104,12 +110,14 @@ Result<Outcome> plan_tflite(const Input& input, const PlanOptions& options) {
       .unproved = std::move(model.unproved),
       .notes = std::move(model.notes),
       .target = summarise(wanted.target, std::move(model.estimated)),
-      .hint = hint(savings, model.total_bytes)};
+      .hint = hint(savings, model.total_bytes, wanted.target.kernels)};
   if (model.rewrite) {
     outcome.summary.title += " once rewritten";
     outcome.summary.rewrite = summarise(*model.rewrite);
   }
   outcome.plan = std::move(model.plan);
+  ARENAPLAN_ASSIGN(const Program written, input.blame(read_program(model.file, wanted.target)));
+  outcome.labels = labels_of(written);
   outcome.source = {input.path, std::move(model.file), input.kind, input.opened, input.flags};
   return outcome;
 }
@@ -119,8 +127,9 @@ Result<Outcome> check_tflite(const Input& input, const std::optional<Input>& pla
   const Graph graph = to_graph(program);
   Outcome outcome;
   tflite_micro::Layout layout;
+  Plan plan;
   if (plan_file) {
-    ARENAPLAN_ASSIGN(Plan plan, read_plan(*plan_file, graph));
+    ARENAPLAN_ASSIGN(plan, read_plan(*plan_file, graph));
     ARENAPLAN_ASSIGN(auto verdict, plan_file->blame(prove(program, plan)));
     layout.head_bytes = plan.arenas.empty() ? 0 : plan.arenas[0].bytes;
     if (verdict.checked) {
@@ -134,7 +143,16 @@ Result<Outcome> check_tflite(const Input& input, const std::optional<Input>& pla
     ARENAPLAN_ASSIGN(auto verdict, input.blame(prove(program, offline, layout)));
     outcome.take(std::move(verdict));
     if (!program.model.has_plan) outcome.summary.notes = {holds_no_plan};
+    // With a plan from elsewhere, the file would be saved as if it held what was proved.
+    outcome.source = input;
+    ARENAPLAN_ASSIGN(plan, input.blame(to_plan(program, layout)));
   }
+  if (!outcome.plan) {
+    ARENAPLAN_ASSIGN(Graph refused, input.blame(graph_under(program, plan)));
+    outcome.refused_plan =
+        std::make_shared<RefusedPlan>(RefusedPlan{std::move(refused), std::move(plan)});
+  }
+  outcome.labels = labels_of(program);
   const tflite_micro::ArenaSize size = arena_size(program, layout);
   outcome.summary.title = title(input.path, graph);
   outcome.summary.arenas = {{.bytes = size.head, .whole = WholeArena{size.tail, size.total}}};
@@ -153,6 +171,16 @@ Result<Candidate> tflite_candidate(const Input& input, const std::optional<Input
                       program.schedule.unproved};
   if (!plan_file && !program.model.has_plan) candidate.notes.emplace_back(holds_no_plan);
   return candidate;
+}
+
+Result<report::MemoryMap> map_of_tflite(std::string_view file, const ModelFlags& flags) {
+  ARENAPLAN_ASSIGN(const Program program, read_program(file, overridden({}, flags)));
+  ARENAPLAN_ASSIGN(const Plan plan, to_plan(program, lay_out(program, plan_in_file(program))));
+  ARENAPLAN_ASSIGN(const Graph graph, graph_under(program, plan));
+  ARENAPLAN_TRY(validate(graph));
+  report::MemoryMap map = report::map_of(graph, plan);
+  apply_labels(labels_of(program), map);
+  return map;
 }
 
 }  // namespace arenaplan::jobs

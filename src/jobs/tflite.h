@@ -15,4 +15,7 @@ Result<Outcome> plan_tflite(const Input& input, const PlanOptions& options);
 Result<Outcome> check_tflite(const Input& input, const std::optional<Input>& plan_file);
 Result<Candidate> tflite_candidate(const Input& input, const std::optional<Input>& plan_file);
 
+/// What the runtime makes of a file, on the target that the flags name.
+Result<report::MemoryMap> map_of_tflite(std::string_view file, const ModelFlags& flags);
+
 }  // namespace arenaplan::jobs

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "arenaplan/model/problem.h"
 #include "pack/attempt.h"
 #include "pack/deadline.h"
@@ -17,5 +19,15 @@ struct Antichain {
 /// are rounded up to `grain`, which divides every offset, and what permits can save is taken off.
 Antichain heaviest_antichain(const Problem& problem, const Lanes& lanes, Bytes grain,
                              Deadline& deadline);
+
+struct Antichains {
+  Bytes bytes = 0;
+  std::vector<std::vector<BufferId>> sets;  ///< Each of that weight.
+  bool finished = false;                    ///< If not, a heavier set may exist.
+  bool all = false;                         ///< If not, there may be more of that weight.
+};
+
+/// The same search with a grain of 1, for up to `limit` of the sets themselves.
+Antichains heaviest_antichains(const Problem& problem, const Lanes& lanes, std::size_t limit);
 
 }  // namespace arenaplan::packing

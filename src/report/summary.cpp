@@ -5,38 +5,16 @@
 #include <cstdlib>
 
 #include "core/text.h"
+#include "report/advice_text.h"
+#include "report/explanation_text.h"
 
 namespace arenaplan {
 namespace {
-
-/// "  (54.0 KiB)", or nothing where the count of bytes reads as easily.
-std::string in_units(Bytes bytes) {
-  static constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  if (bytes < 1024) return "";
-  std::size_t unit = 0;
-  Bytes scale = 1024;
-  for (; bytes / scale >= 1024; scale *= 1024) ++unit;
-  const double amount = static_cast<double>(bytes) / static_cast<double>(scale);
-  return text("  ({:.1f} {})", amount, units.at(unit));
-}
 
 /// A real difference never reads as none.
 std::string percent(Bytes part, Bytes whole) {
   const double share = 100 * static_cast<double>(part) / static_cast<double>(whole);
   return share < 0.05 ? "under 0.1%" : text("{:.1f}%", share);
-}
-
-std::string change(Bytes before, Bytes after) {
-  if (after == before) return "unchanged";
-  if (after < before) return percent(before - after, before) + " smaller";
-  return before == 0 ? "larger" : percent(after - before, before) + " larger";
-}
-
-std::string distance_from_bound(const ArenaSummary& arena) {
-  if (arena.optimal()) return "reached: the plan is optimal";
-  if (arena.lower_bound == 0) return "none is known";
-  return text("the plan is {} above it",
-              percent(arena.bytes - *arena.lower_bound, *arena.lower_bound));
 }
 
 const char* fit_to_text(const ArenaSummary& arena) {
@@ -53,7 +31,7 @@ std::string arena_to_text(const ArenaSummary& arena) {
   };
   if (arena.baseline_bytes) {
     add_row("before", *arena.baseline_bytes, "");
-    add_row("after", arena.bytes, change(*arena.baseline_bytes, arena.bytes));
+    add_row("after", arena.bytes, describe_change(*arena.baseline_bytes, arena.bytes));
   } else {
     add_row("size", arena.bytes, "");
   }
@@ -82,7 +60,7 @@ std::string whole_arena_to_text(const ArenaSummary& arena, const WholeArena& who
     add_row("    before", *arena.baseline_bytes, whole.baseline_tail_bytes,
             whole.baseline_total_bytes, "");
     add_row("    after", arena.bytes, whole.tail_bytes, whole.total_bytes,
-            "  " + change(whole.baseline_total_bytes, whole.total_bytes));
+            "  " + describe_change(whole.baseline_total_bytes, whole.total_bytes));
   } else {
     add_row("    size", arena.bytes, whole.tail_bytes, whole.total_bytes, "");
   }
@@ -100,6 +78,47 @@ std::string whole_arena_to_text(const ArenaSummary& arena, const WholeArena& who
                       has_floor ? "; starting up takes more room than the head" : "");
 }
 
+/// "12 more" or "12 fewer".
+std::string more_or_fewer(std::int64_t count) {
+  return text("{} {}", with_commas(std::abs(count)), count < 0 ? "fewer" : "more");
+}
+
+std::string verdict_to_text(const Summary& summary) {
+  if (const std::size_t count = summary.violations.size(); count > 0) {
+    return text("  unsafe: {}{} violation{}\n", count >= max_violations ? "at least " : "", count,
+                count == 1 ? "" : "s");
+  }
+  if (summary.unproved.empty()) return "  proved safe\n";
+  std::string lines = "  nothing is refuted, but this is unproved:\n";
+  for (const std::string& sentence : summary.unproved) lines += text("    {}\n", sentence);
+  return lines;
+}
+
+}  // namespace
+
+std::string in_units(Bytes bytes) {
+  static constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  if (bytes < 1024) return "";
+  std::size_t unit = 0;
+  Bytes scale = 1024;
+  for (; bytes / scale >= 1024; scale *= 1024) ++unit;
+  const double amount = static_cast<double>(bytes) / static_cast<double>(scale);
+  return text("  ({:.1f} {})", amount, units.at(unit));
+}
+
+std::string describe_change(Bytes before, Bytes after) {
+  if (after == before) return "unchanged";
+  if (after < before) return percent(before - after, before) + " smaller";
+  return before == 0 ? "larger" : percent(after - before, before) + " larger";
+}
+
+std::string distance_from_bound(const ArenaSummary& arena) {
+  if (arena.optimal()) return "reached: the plan is optimal";
+  if (arena.lower_bound == 0) return "none is known";
+  return text("the plan is {} above it",
+              percent(arena.bytes - *arena.lower_bound, *arena.lower_bound));
+}
+
 std::string target_to_text(const TargetSummary& target) {
   std::string lines =
       text("    on a {}-bit target{}; {}\n", target.bits,
@@ -109,11 +128,6 @@ std::string target_to_text(const TargetSummary& target) {
   for (const std::string& sentence : target.estimated)
     lines += text("    estimated: {}\n", sentence);
   return target.estimated.empty() ? lines + "    head, tail and total are exact\n" : lines;
-}
-
-/// "12 more" or "12 fewer".
-std::string more_or_fewer(std::int64_t count) {
-  return text("{} {}", with_commas(std::abs(count)), count < 0 ? "fewer" : "more");
 }
 
 std::string rewrite_to_text(const RewriteSummary& rewrite) {
@@ -130,25 +144,13 @@ std::string rewrite_to_text(const RewriteSummary& rewrite) {
                                 : text("    add to the op resolver: {}\n", calls));
 }
 
-std::string verdict_to_text(const Summary& summary) {
-  if (const std::size_t count = summary.violations.size(); count > 0) {
-    return text("  unsafe: {}{} violation{}\n", count >= max_violations ? "at least " : "", count,
-                count == 1 ? "" : "s");
-  }
-  if (summary.unproved.empty()) return "  proved safe\n";
-  std::string lines = "  nothing is refuted, but this is unproved:\n";
-  for (const std::string& sentence : summary.unproved) lines += text("    {}\n", sentence);
-  return lines;
-}
-
-}  // namespace
-
 std::string describe_misfit(const ArenaSummary& arena) {
   const std::optional<Bytes> bound =
       arena.whole ? arena.whole->total_lower_bound : arena.lower_bound;
   const std::string prospect =
       bound > arena.capacity
-          ? text("no placement can fit: the lower bound is {} bytes", with_commas(*bound))
+          ? text("no placement can fit{}: the lower bound is {} bytes",
+                 arena.whole ? " with these operators and kernels" : "", with_commas(*bound))
           : "the lower bound leaves room for one that fits, but the search found none";
   const Bytes total = arena.total_bytes();
   return text(
@@ -167,17 +169,19 @@ bool Summary::fits() const {
                      [](const ArenaSummary& arena) { return arena.fits(); });
 }
 
-std::string to_text(const Summary& summary) {
+std::string to_text(const Summary& summary, Detail detail) {
   std::string lines = summary.title + "\n";
   for (const ArenaSummary& arena : summary.arenas) {
     lines += arena.whole ? whole_arena_to_text(arena, *arena.whole) : arena_to_text(arena);
+    if (arena.whole && summary.target) lines += target_to_text(*summary.target);
+    if (arena.explanation) lines += report::explanation_to_text(arena, summary, detail);
   }
-  if (summary.target) lines += target_to_text(*summary.target);
   if (summary.rewrite) lines += rewrite_to_text(*summary.rewrite);
   if (summary.reordered) lines += "  ops reordered to lower the peak\n";
   lines += verdict_to_text(summary);
   for (const std::string& note : summary.notes) lines += text("  note: {}\n", note);
-  if (!summary.hint.empty()) lines += text("  hint: {}\n", summary.hint);
+  if (!summary.hint.empty() && !summary.advice) lines += text("  hint: {}\n", summary.hint);
+  lines += report::advice_to_text(summary);
   for (const std::string& path : summary.written) lines += text("  wrote {}\n", printable(path));
   return lines;
 }

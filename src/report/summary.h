@@ -75,8 +75,21 @@ struct Summary {
   bool fits() const;
 };
 
+/// "  (54.0 KiB)", or nothing where the count of bytes reads as easily.
+std::string in_units(Bytes bytes);
+/// "25.0% smaller".
+std::string describe_change(Bytes before, Bytes after);
+/// For an arena with a lower bound: "the plan is 2.6% above it".
+std::string distance_from_bound(const ArenaSummary& arena);
+/// Indented lines that each end in a newline.
+std::string target_to_text(const TargetSummary& target);
+std::string rewrite_to_text(const RewriteSummary& rewrite);
+
+/// How much of the explanations a terminal gets.
+enum class Detail : std::uint8_t { brief, full };
+
 /// The sizes and the verdict, in lines that each end in a newline.
-std::string to_text(const Summary& summary);
+std::string to_text(const Summary& summary, Detail detail = Detail::brief);
 
 /// For an arena that is past its capacity: by how much, and whether any placement could fit.
 std::string describe_misfit(const ArenaSummary& arena);

@@ -1,4 +1,6 @@
 #include "core/json_writer.h"
+#include "report/advice_text.h"
+#include "report/explanation_text.h"
 #include "report/summary.h"
 
 namespace arenaplan {
@@ -22,6 +24,7 @@ void write_arena(JsonWriter& json, const ArenaSummary& arena) {
   if (arena.capacity) {
     json.key("capacity").number(*arena.capacity).key("fits").boolean(arena.fits());
   }
+  if (arena.explanation) write_explanation(json, *arena.explanation);
   json.close();
 }
 
@@ -63,6 +66,7 @@ std::string to_json(const Summary& summary) {
   if (summary.reordered) json.key("reordered").boolean(true);
   if (!summary.unproved.empty()) json.key("unproved").strings(summary.unproved);
   if (!summary.notes.empty()) json.key("notes").strings(summary.notes);
+  report::write_advice(json, summary);
   return json.finish();
 }
 

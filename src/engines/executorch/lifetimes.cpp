@@ -95,7 +95,8 @@ std::vector<Spans> live_steps(Ownership& found) {
 /// bytes. Each step therefore has a turn for every such result, in which the others are absent.
 /// That hides no fault: of two that do exist together, one is written while the other is live, and
 /// what a step writes is present in all its turns.
-Result<std::vector<Spans>> in_turns(const Ownership& found, const std::vector<Spans>& lives) {
+Result<std::vector<Spans>> in_turns(const Ownership& found, const std::vector<Spans>& lives,
+                                    std::vector<std::size_t>& starts) {
   std::vector<std::size_t> turns(found.steps.size());
   std::vector<std::vector<std::pair<StepId, std::optional<std::size_t>>>> taken(lives.size());
   std::size_t total = 0;
@@ -116,7 +117,7 @@ Result<std::vector<Spans>> in_turns(const Ownership& found, const std::vector<Sp
       }
     }
   }
-  std::vector<std::size_t> starts{0};
+  starts = {0};
   for (const std::size_t count : turns)
     starts.push_back(starts.back() + std::max<std::size_t>(count, 1));
 
@@ -182,7 +183,7 @@ void permit_results_in_place(const Method& method, const std::vector<BufferId>& 
 Result<Lifetimes> find_lifetimes(const Method& method) {
   Lifetimes lifetimes{find_owners(method), std::vector<Table>(method.buffers.size())};
   Ownership& found = lifetimes.ownership;
-  const Result<std::vector<Spans>> times = in_turns(found, live_steps(found));
+  const Result<std::vector<Spans>> times = in_turns(found, live_steps(found), lifetimes.starts);
   if (!times) return within(text("method {}", quoted_name(method.name)), times.error());
   std::vector<BufferId> buffer_of;
   for (OwnerId id = 0; id < found.owners.size(); ++id) {

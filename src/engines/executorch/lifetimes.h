@@ -15,6 +15,8 @@ struct Table {
 struct Lifetimes {
   Ownership ownership;
   std::vector<Table> tables;  ///< By memory id.
+  /// In the tables' time, when each step begins, and then when the last one ends.
+  std::vector<std::size_t> starts;
 };
 
 /// Fails only on a method with so many results of branches live at once that it cannot be posed.
