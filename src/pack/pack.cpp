@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/text.h"
 #include "core/try.h"
 #include "pack/bound.h"
 #include "pack/deadline.h"
@@ -26,6 +27,18 @@ using packing::Spend;
 constexpr std::size_t max_late_skyline = 10'000;
 /// Smaller problems are better served by the exact searches alone.
 constexpr std::size_t least_for_windows = 2'000;
+
+/// Sorting births into lanes takes time by the square of the streams, and cannot be cut short.
+constexpr std::int64_t max_lane_work = 10'000'000'000;
+
+Result<void> validate_lane_work(const Problem& problem) {
+  const auto buffers = static_cast<std::int64_t>(problem.buffers.size());
+  const auto streams = static_cast<std::int64_t>(problem.streams);
+  if (buffers * streams * streams <= max_lane_work) return {};
+  return make_error(ErrorCode::unsupported,
+                    "{} buffers times the square of {} streams is past the limit of {}",
+                    with_commas(buffers), with_commas(streams), with_commas(max_lane_work));
+}
 
 /// The end of the highest buffer if all that are not pinned were at 0, where those that conflict
 /// with nothing stay.
@@ -92,6 +105,7 @@ Bracket solve(Problem tidied, Bytes enough, Deadline& deadline) {
 
 Result<Packing> pack(const Problem& problem, const PackOptions& options) {
   ARENAPLAN_TRY(validate(problem));
+  ARENAPLAN_TRY(validate_lane_work(problem));
   Deadline deadline(options.effort);
   auto [tidied, origins] = packing::tidy(problem);
   const Bytes least = highest_single_buffer(problem);

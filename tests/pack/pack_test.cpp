@@ -45,6 +45,14 @@ TEST(Pack, AnInvalidProblemIsRefused) {
   EXPECT_TRUE(fails_with(pack(problem), {"size"}));
 }
 
+TEST(Pack, TooManyBuffersForTheirStreamsAreRefusedWithTheLimit) {
+  Problem problem{.streams = 1024, .buffers = std::vector<Buffer>(10'000)};
+  problem.lowers = problem.uppers = std::vector<Time>(problem.streams * problem.buffers.size());
+  const Result<Packing> refused = pack(problem);
+  ASSERT_TRUE(fails_with(refused, {"10,000 buffers", "1,024 streams", "10,000,000,000"}));
+  EXPECT_EQ(refused.error().code, ErrorCode::unsupported);
+}
+
 TEST(Pack, ABufferThatIsNeverLiveSharesBytesButLiesInsideTheArena) {
   Problem problem;
   problem.add(0, 9, {10});

@@ -35,8 +35,8 @@ struct Packing {
   Bytes lower_bound = 0;       ///< No packing is smaller, so this one is optimal if they are equal.
 };
 
-/// Gives every buffer an offset. Fails only if validate() refuses the problem. Pins are kept even
-/// where they collide, so the result must still go through check().
+/// Gives every buffer an offset. Fails only if validate() refuses the problem, or past a limit in
+/// docs/limits.md. Pins are kept even where they collide, so the result still needs check().
 Result<Packing> pack(const Problem& problem, const PackOptions& options = {});
 
 }  // namespace arenaplan

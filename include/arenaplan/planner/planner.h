@@ -37,7 +37,7 @@ struct Planned {
   std::vector<Bytes> lower_bounds;
 };
 
-/// Plans every method. Fails only if validate() refuses the graph. What the graph itself decides
+/// Plans every method. Fails only where validate() or pack() does. What the graph itself decides
 /// (reuses, mutations, pins) is kept even where it is unsafe, so the result needs check().
 Result<Planned> plan(const Graph& graph, const PlanOptions& options = {});
 
