@@ -17,8 +17,9 @@ struct Span {
 /// The values of a constant input that has one for each axis of input 0.
 const std::vector<std::int64_t>* per_axis(const Model& model, const Operator& op,
                                           std::size_t place) {
-  if (place >= op.inputs.size() || op.inputs[place] == absent) return nullptr;
-  const std::vector<std::int64_t>& values = model.tensors[op.inputs[place]].values;
+  const ModelTensor* const tensor = find_input(model, op, place);
+  if (tensor == nullptr) return nullptr;
+  const std::vector<std::int64_t>& values = tensor->values;
   return values.size() == model.tensors[op.inputs[0]].shape.size() ? &values : nullptr;
 }
 

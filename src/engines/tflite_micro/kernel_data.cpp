@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engines/tflite_micro/kernel_table.h"
+#include "engines/tflite_micro/kernels.h"
 
 namespace arenaplan::tflite_micro {
 namespace {
@@ -103,8 +104,8 @@ class Arrays {
 
  private:
   const ModelTensor& input(std::size_t place) const {
-    const bool is_there = place < op_.inputs.size() && op_.inputs[place] != absent;
-    return is_there ? model_.tensors[op_.inputs[place]] : nothing_;
+    const ModelTensor* const tensor = find_input(model_, op_, place);
+    return tensor != nullptr ? *tensor : nothing_;
   }
   const ModelTensor& output() const {
     return op_.outputs.empty() ? nothing_ : model_.tensors[op_.outputs[0]];
@@ -115,10 +116,6 @@ class Arrays {
     if (axis < -rank || axis >= rank) return 0;
     return std::max(tensor.shape[static_cast<std::size_t>(axis < 0 ? axis + rank : axis)], 0);
   }
-  static bool is_quantized(const ModelTensor& tensor) {
-    return tensor.type == ElementType::int8 || tensor.type == ElementType::int16;
-  }
-
   bool is_cmsis_nn() const { return target_.kernels == Kernels::cmsis_nn; }
   /// Only Helium keeps sums of weights, and it has 32 bits.
   bool keeps_sums() const { return is_cmsis_nn() && target_.bits == 32; }

@@ -7,11 +7,16 @@
 #include <string_view>
 
 #include "engines/tflite_micro/model.h"
-#include "engines/tflite_micro/scratch.h"
 
 namespace arenaplan::tflite_micro {
 
 inline constexpr std::string_view circular_buffer = "CIRCULAR_BUFFER";
+
+/// Null if the operator has no input at that place, or it was left out.
+inline const ModelTensor* find_input(const Model& model, const Operator& op, std::size_t place) {
+  if (place >= op.inputs.size() || op.inputs[place] == absent) return nullptr;
+  return &model.tensors[op.inputs[place]];
+}
 
 /// Whether it is of int8 or int16.
 bool is_quantized(const ModelTensor& tensor);

@@ -74,12 +74,12 @@ class Search {
   }
 
  private:
-  /// Less is better. First the head must fit, and not grow. Then the reference kernels decide,
-  /// since their scratch is least and a plan that is tight for them wastes nothing on any path.
+  /// Less is better. First the head must fit, or come as near as it can, and not grow. Then the
+  /// reference kernels decide, since a plan for any library may be run on them.
   auto rank(const Candidate& candidate) const {
     const bool only_growth_counts = program_.target.kernels == Kernels::any;
     return std::tuple(
-        !fits(candidate), candidate.layout.head_bytes > stock_.layout.head_bytes,
+        excess(candidate), candidate.layout.head_bytes > stock_.layout.head_bytes,
         candidate.reference_head,
         std::max(candidate.cmsis_nn_head, only_growth_counts ? stock_cmsis_nn_head_ : 0));
   }
@@ -240,6 +240,11 @@ class Search {
     tried.bytes = planned.plan.arenas.empty() ? 0 : planned.plan.arenas[0].bytes;
     tried.order = order;
     return trials_.take(std::move(order), planned.plan);
+  }
+
+  Bytes excess(const Candidate& found) const {
+    const Bytes head = found.layout.head_bytes;
+    return head - std::min(head, options_.capacity.of(Device{}).value_or(head));
   }
 
   bool fits(const Candidate& found) const {

@@ -18,9 +18,6 @@ namespace arenaplan::tflite_micro {
 namespace {
 
 Result<void> validate(const ModelOptions& options) {
-  if (options.target.bits != 32 && options.target.bits != 64) {
-    return invalid("a target has 32 or 64 bits, not {}", options.target.bits);
-  }
   const double percent = options.max_extra_macs_percent;
   if (std::isfinite(percent) && percent >= 0) return {};
   return invalid("the extra multiplies must be a percentage of 0 or more, not {}", percent);
@@ -67,14 +64,7 @@ class Choice {
         baseline_(arena_size(program, old_layout_)) {}
 
   Result<PlannedModel> make() {
-    if (!program_.schedule.unproved.empty()) {
-      if (!old_proof_ && program_.target.preserve_inputs) {
-        return within("the inputs cannot be preserved, since " + program_.schedule.unproved[0],
-                      old_proof_.error());
-      }
-      ARENAPLAN_TRY(old_proof_);
-      return unchanged(largest_block(program_, old_layout_));
-    }
+    if (!program_.schedule.unproved.empty()) return passed_through();
     if (program_.model.has_plan && !old_proof_) notes_.push_back(why_replaced());
 
     ARENAPLAN_ASSIGN(Placed best, place(program_, options_for_head()));
@@ -83,15 +73,10 @@ class Choice {
     const Bytes total = arena_size(program_, best.layout).total;
     const bool keeps_input = may_keep_input() && baseline_.total <= total &&
                              baseline_.head + baseline_.tail <= sum_of(best.layout);
-    const Bytes to_beat = keeps_input ? baseline_.total : total;
-
-    if (model_options_.rewrite && !fits(to_beat)) {
-      Result<std::optional<PlannedModel>> smaller = rewritten_below(to_beat, best);
-      if (smaller && *smaller) return **std::move(smaller);
-      notes_.push_back(smaller ? "no rewrite was found that makes the arena smaller"
-                               : "the model cannot be rewritten: " + first_line(smaller.error()));
-    } else if (model_options_.rewrite) {
-      notes_.emplace_back("the model fits without a rewrite");
+    if (model_options_.rewrite) {
+      std::optional<PlannedModel> smaller =
+          try_rewrite(keeps_input ? baseline_.total : total, best);
+      if (smaller) return *std::move(smaller);
     }
     if (keeps_input) return unchanged(best.lower_bound);
     ARENAPLAN_ASSIGN(PlannedModel planned, written(file_, program_, best));
@@ -108,11 +93,35 @@ class Choice {
     return size.head + size.tail;
   }
 
+  /// What is partly unproved cannot be planned, so the rest must be safe as it is.
+  Result<PlannedModel> passed_through() const {
+    if (!old_proof_ && program_.target.preserve_inputs) {
+      return within("the inputs cannot be preserved, since " + program_.schedule.unproved[0],
+                    old_proof_.error());
+    }
+    ARENAPLAN_TRY(old_proof_);
+    return unchanged(largest_block(program_, old_layout_));
+  }
+
+  /// Without a result, it leaves a note on why.
+  std::optional<PlannedModel> try_rewrite(Bytes to_beat, const Placed& plain) {
+    if (fits(to_beat)) {
+      notes_.emplace_back("the model fits without a rewrite");
+      return std::nullopt;
+    }
+    Result<std::optional<PlannedModel>> smaller = rewritten_below(to_beat, plain);
+    if (smaller && *smaller) return *std::move(smaller);
+    notes_.push_back(smaller ? "no rewrite was found that makes the arena smaller"
+                             : "the model cannot be rewritten: " + first_line(smaller.error()));
+    return std::nullopt;
+  }
+
   PlanOptions options_for_head() const {
     // Most of the time goes to a rewrite, which has more to gain.
     PlanOptions head = {options_.keep_order, {}, budget_.share(model_options_.rewrite ? 0.25 : 1)};
-    if (fits(arena_total(program_, 0))) {
-      head.capacity.each = *capacity() - tail_bytes(program_.model, program_.target);
+    if (const std::optional<Bytes> total = capacity()) {
+      const bool any_fits = fits(arena_total(program_, 0));
+      head.capacity.each = any_fits ? *total - tail_bytes(program_.model, program_.target) : 0;
     }
     return head;
   }
@@ -195,8 +204,7 @@ class Choice {
       return std::optional<PlannedModel>();
     }
     ARENAPLAN_ASSIGN(PlannedModel planned, written(found->file, found->program, found->placed));
-    planned.rewrite = {found->macs, found->extra_macs, found->extra_copied_bytes,
-                       std::move(found->added_operators)};
+    planned.rewrite = std::move(found->cost);
     return std::optional(std::move(planned));
   }
 

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "core/try.h"
 #include "engines/tflite_micro/kernels.h"
+#include "engines/tflite_micro/scratch.h"
 
 namespace arenaplan::tflite_micro {
 namespace {

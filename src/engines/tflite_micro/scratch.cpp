@@ -31,9 +31,7 @@ class Operands {
  public:
   Operands(const Model& model, const Operator& op) : model_(model), op_(op) {}
 
-  bool has_input(std::size_t place) const {
-    return place < op_.inputs.size() && op_.inputs[place] != absent;
-  }
+  bool has_input(std::size_t place) const { return find_input(model_, op_, place) != nullptr; }
   const ModelTensor& input(std::size_t place) {
     return has_input(place) ? model_.tensors[op_.inputs[place]] : miss(text("input {}", place));
   }
@@ -250,8 +248,7 @@ Sizes cmsis_transposed_convolution(Operands& operands, int bits) {
 /// Empty where the library runs the reference kernel.
 std::optional<Sizes> cmsis_scratch(const Model& model, const Operator& op, Operands& operands,
                                    int bits) {
-  if (op.inputs.empty() || !operands.has_input(0) || op.outputs.empty() ||
-      !is_quantized(operands.output())) {
+  if (!operands.has_input(0) || op.outputs.empty() || !is_quantized(operands.output())) {
     return std::nullopt;
   }
   switch (op.code) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engines/tflite_micro/kernels.h"
+
 namespace arenaplan::tflite_micro {
 namespace {
 
@@ -61,8 +63,8 @@ std::optional<Shape> pooled(Shape image, const OperatorOptions& options) {
 
 std::optional<Shape> prepared_shape(const Model& model, const Operator& op) {
   const auto input = [&](std::size_t place) {
-    const bool present = place < op.inputs.size() && op.inputs[place] != absent;
-    return present ? &model.tensors[op.inputs[place]].shape : nullptr;
+    const ModelTensor* const tensor = find_input(model, op, place);
+    return tensor != nullptr ? &tensor->shape : nullptr;
   };
   if (op.outputs.empty() || input(0) == nullptr) return std::nullopt;
   switch (op.code) {

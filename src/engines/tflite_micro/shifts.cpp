@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
+#include "engines/tflite_micro/kernels.h"
+
 namespace arenaplan::tflite_micro {
 namespace {
-
-const ModelTensor* second_input(const Model& model, const Operator& op) {
-  return op.inputs.size() < 2 || op.inputs[1] == absent ? nullptr : &model.tensors[op.inputs[1]];
-}
 
 std::optional<Sweep> sweep_of_rows(const ModelTensor& input, const ModelTensor* filter,
                                    const ModelTensor& output) {
@@ -74,7 +72,7 @@ Bytes lead_of_pixels(const Sweep& sweep) {
 std::optional<Sweep> sweep_of(const Model& model, const Operator& op) {
   const ModelTensor& input = model.tensors[op.inputs[0]];
   const ModelTensor& output = model.tensors[op.outputs[0]];
-  const ModelTensor* const filter = second_input(model, op);
+  const ModelTensor* const filter = find_input(model, op, 1);
   if (input.type != output.type || input.elements == 0 || output.elements == 0) return std::nullopt;
   if (op.code == Opcode::fully_connected) return sweep_of_rows(input, filter, output);
   if (!op.options.window || input.shape.size() != 4 || output.shape.size() != 4) {
@@ -116,7 +114,7 @@ Bytes shift_by_rows(const Sweep& sweep) {
 std::optional<Bytes> last_padded_index(const Model& model, const Operator& op) {
   const ModelTensor& input = model.tensors[op.inputs[0]];
   const ModelTensor& output = model.tensors[op.outputs[0]];
-  const ModelTensor* const paddings = second_input(model, op);
+  const ModelTensor* const paddings = find_input(model, op, 1);
   const std::size_t rank = input.shape.size();
   if (paddings == nullptr || paddings->type != ElementType::int32 || input.type != output.type ||
       paddings->values.size() != 2 * rank || output.shape.size() != rank) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "arenaplan/engines/tflite_micro/check_model.h"
+#include "arenaplan/engines/tflite_micro/plan_model.h"
 #include "engines/tflite_micro/graph.h"
 #include "engines/tflite_micro/place.h"
 #include "engines/tflite_micro/sketch.h"
@@ -143,6 +144,28 @@ TEST(Kernels, ScratchIsTheLibrarysOwn) {
   EXPECT_EQ(proved_layout(convolution(3), {Kernels::cmsis_nn, 64}).head_bytes, 16 + 256 + 144);
   EXPECT_EQ(proved_layout(convolution(3), {Kernels::cmsis_nn, 32}).head_bytes, 16 + 256 + 192);
   EXPECT_EQ(proved_layout(convolution(3)).head_bytes, 256 + 144);
+}
+
+TEST(Kernels, ACapacityPutsTheLibrarysOwnHeadBeforeTheReferenceKernelsEvenIfNothingFits) {
+  constexpr int same_padding = 0;
+  const TensorSketch image = {{1, 8, 8, 4}};
+  const auto filter = [](int size) { return convolution(size).subgraphs[0].tensors[1]; };
+  const std::string file =
+      build({{{.tensors = {image, image, image, image, filter(1), filter(3)},
+               .inputs = {0},
+               .outputs = {3},
+               .operators = {{opcode::conv_2d, {0, 4}, {1}, {same_padding, 1, 1}},
+                             {opcode::conv_2d, {1, 5}, {2}, {same_padding, 1, 1}},
+                             {opcode::conv_2d, {2, 4}, {3}, {same_padding, 1, 1}}}}}});
+  // Only the middle layer may overlap, by a shift of 48 bytes. Otherwise its 192 bytes of scratch
+  // lie above two images, which are all that the reference kernels need.
+  const PlannedModel usual = must(plan_model(file, {}, {cmsis_nn}));
+  EXPECT_EQ(usual.head_bytes, 2 * 256 + 192);
+  EXPECT_EQ(must(check_model(usual.file, reference)).head_bytes, 2 * 256);
+  for (const Bytes capacity : {Bytes{1}, usual.tail_bytes + 500, usual.tail_bytes + 560}) {
+    const PlannedModel tight = must(plan_model(file, {.capacity = {capacity}}, {cmsis_nn}));
+    EXPECT_EQ(tight.head_bytes, 2 * 256 + 48) << capacity;
+  }
 }
 
 TEST(Kernels, NeitherATensorNorScratchLandsOnAPreservedInput) {

@@ -149,15 +149,15 @@ void Catalogue::try_even_bands(Banding banding, Bytes peak) {
 }
 
 /// Makes each band in turn as tall as `peak` allows. They come out uneven, since the input shrinks
-/// and the output grows as they go.
-std::optional<Cost> Catalogue::fit(Banding banding, Bytes peak) {
+/// and the output grows as they go. Returns whether the whole run came within `peak`.
+bool Catalogue::fit(Banding banding, Bytes peak) {
   banding.cuts.clear();
   while (banding.cuts.size() + 1 < max_bands && add_tallest_band(banding, peak)) {
     const Cost& cost = cost_of(banding)->cost;
-    if (cost.peak <= peak) return cost;
+    if (cost.peak <= peak) return true;
     if (cost.tail >= plain_.arena() - peak) break;
   }
-  return std::nullopt;
+  return false;
 }
 
 /// Leaves the rest of the rows as one band, however heavy.
@@ -186,8 +186,7 @@ bool Catalogue::add_tallest_band(Banding& banding, Bytes peak) {
 
 void Catalogue::refine(const Banding& banding, Bytes peak) {
   for (const Bytes percent : {112, 107, 103, 100, 98, 96, 93, 90, 86, 82}) {
-    const std::optional<Cost> cost = fit(banding, peak * percent / 100);
-    if (!cost) return;
+    if (!fit(banding, peak * percent / 100)) return;
   }
 }
 

@@ -45,7 +45,7 @@ class Catalogue {
   const std::optional<Costed>& cost_of(const Banding& banding);
   void offer(const Banding& banding, const Cost& cost);
   void try_even_bands(Banding banding, Bytes peak);
-  std::optional<Cost> fit(Banding banding, Bytes peak);
+  bool fit(Banding banding, Bytes peak);
   bool add_tallest_band(Banding& banding, Bytes peak);
   Bytes height_of(const Banding& banding) const;
   std::vector<Style> styles_for(Run run) const;

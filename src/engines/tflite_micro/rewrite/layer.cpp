@@ -3,6 +3,9 @@
 namespace arenaplan::tflite_micro {
 namespace {
 
+/// A band that has to grow by more rows saves little, and every height must be tried.
+constexpr Bytes max_extra_rows = 1024;
+
 /// STRIDED_SLICE, CONCATENATION and PAD all take these, and copy them exactly.
 bool is_image(const ModelTensor& tensor) {
   const Quantization& quantization = tensor.quantization;
@@ -93,11 +96,13 @@ std::optional<Layer> as_layer_of_one_image(const Model& model, const Operator& o
 std::optional<Pass> pass_with_same(const Window& window, Bytes height, Rows needed, Rows wanted) {
   const Bytes stride = window.stride[0];
   const Bytes padding = window.padding_before(0, height);
-  for (Bytes extra = 0; extra <= std::min(2 * stride, height - needed.size()); ++extra) {
-    for (Bytes above = 0; above <= extra; ++above) {
+  const Bytes most_extra = std::min({2 * stride, height - needed.size(), max_extra_rows});
+  for (Bytes extra = 0; extra <= most_extra; ++extra) {
+    const Bytes lowest = needed.begin + padding - window.padding_before(0, needed.size() + extra);
+    for (Bytes above = (lowest % stride + stride) % stride; above <= extra; above += stride) {
       const Rows input{needed.begin - above, needed.end + extra - above};
-      const Bytes start = input.begin + padding - window.padding_before(0, input.size());
-      if (!Rows{0, height}.contains(input) || start % stride != 0) continue;
+      if (!Rows{0, height}.contains(input)) continue;
+      const Bytes start = lowest - above;
       const Rows output{start / stride, start / stride + window.outputs(0, input.size())};
       if (output.contains(wanted)) return Pass{input, output, true};
     }

@@ -101,6 +101,14 @@ std::vector<std::string> added_kinds(const Model& before, const Model& after) {
   return names;
 }
 
+RewriteCost cost_of(const Model& before, const Model& after) {
+  const std::int64_t macs = sum_over(before, count_macs);
+  return {.macs = macs,
+          .extra_macs = sum_over(after, count_macs) - macs,
+          .extra_copied_bytes = sum_over(after, count_copied) - sum_over(before, count_copied),
+          .added_operators = added_kinds(before, after)};
+}
+
 /// Estimates pick the routes that are worth writing out and placing, and the real totals decide.
 class Rewriter {
  public:
@@ -120,14 +128,7 @@ class Rewriter {
     if (fits(best)) {
       ARENAPLAN_ASSIGN(best, cheapest_that_fits(std::move(best)));
     }
-    if (!best.result) return std::move(best.result);
-    const Model& before = program_.model;
-    const Model& after = best.result->program.model;
-    best.result->macs = sum_over(before, count_macs);
-    best.result->extra_macs = sum_over(after, count_macs) - best.result->macs;
-    best.result->extra_copied_bytes =
-        sum_over(after, count_copied) - sum_over(before, count_copied);
-    best.result->added_operators = added_kinds(before, after);
+    if (best.result) best.result->cost = cost_of(program_.model, best.result->program.model);
     return std::move(best.result);
   }
 

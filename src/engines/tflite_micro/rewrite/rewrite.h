@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "arenaplan/engines/tflite_micro/plan_model.h"
 #include "engines/tflite_micro/place.h"
 
 namespace arenaplan::tflite_micro {
@@ -13,10 +14,7 @@ struct Rewritten {
   std::string file;  ///< With no plan in it yet.
   Program program;
   Placed placed;
-  std::int64_t macs = 0;  ///< Multiplies of one run of the original.
-  std::int64_t extra_macs = 0;
-  Bytes extra_copied_bytes = 0;              ///< Negative if it copies less.
-  std::vector<std::string> added_operators;  ///< Kinds that the original does not have.
+  RewriteCost cost;
 };
 
 /// The rewrite with the least arena in total, or with a capacity, which is for that total, the
