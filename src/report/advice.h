@@ -25,19 +25,28 @@ struct Advice {
   Kind kind = Kind::flag;
   std::string change;  ///< For a person, as an order, with printable names.
   std::string caveat;  ///< What it costs, or what was assumed. May be empty.
-  /// For a flag: all the flags that shape the plan afterwards, a word each, but for --capacity.
-  std::vector<std::string> flags;
-  std::string method;
+  /// If the flags change: all that shape the plan afterwards, a word each, but for --capacity.
+  std::optional<std::vector<std::string>> new_flags;
+  std::string method;  ///< Of the ops.
   std::vector<std::string> tensors;
-  std::vector<Bytes> tensor_bytes;  ///< The new size of each.
-  std::vector<std::string> ops;     ///< The second is to run after the first.
+  std::vector<std::string> tensor_methods;  ///< Of each, if the input has methods.
+  std::vector<Bytes> tensor_bytes;          ///< The new size of each, if sizes change.
+  std::vector<std::string> ops;             ///< The second is to run after the first.
   std::size_t arena = 0;
   Bytes total_bytes = 0;  ///< Of that arena afterwards.
   Bytes saved_bytes = 0;
   std::optional<bool> fits;  ///< Whether every arena then does. Empty without a capacity.
+  bool is_cheapest = false;  ///< Of the changes that make it fit, this one asks least.
 };
 
 /// The enumerator's own name.
 std::string_view to_string(Advice::Kind kind);
+
+/// A handful, with every kind among them: first what fits, then by bytes saved. Within a kind,
+/// `found` has the milder changes first. `must_fit` says that the plan does not fit as it is.
+std::vector<Advice> shortlist(std::vector<Advice> found, bool must_fit);
+
+/// "'a', 'b' and 'c'", of pieces that are ready to print. A long list is cut short.
+std::string in_words(const std::vector<std::string>& pieces);
 
 }  // namespace arenaplan::report

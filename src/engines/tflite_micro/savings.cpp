@@ -1,7 +1,6 @@
 #include "engines/tflite_micro/savings.h"
 
 #include <algorithm>
-#include <ctime>
 
 #include "engines/tflite_micro/rewrite/rewrite.h"
 #include "engines/tflite_micro/tail.h"
@@ -11,12 +10,12 @@ namespace {
 
 /// Past this, one step that cannot be cut short may take all the time.
 constexpr std::size_t max_steps = 1000;
-/// No estimate starts after this much time on the processor, which a busy machine does not change.
-constexpr std::clock_t last_start = CLOCKS_PER_SEC / 4;
-constexpr std::clock_t time_to_place = CLOCKS_PER_SEC / 10;
+/// How often a placing may ask whether to stop. On one thread that is the same on every run.
+constexpr int max_polls = 150;
 
 std::optional<Bytes> quick_total(const Program& program) {
-  const auto is_late = [end = std::clock() + time_to_place] { return std::clock() > end; };
+  int polls = 0;
+  const auto is_late = [&] { return ++polls > max_polls; };
   const Result<Placed> placed = place(program, {.effort = {.threads = 1, .should_stop = is_late}});
   if (!placed) return std::nullopt;
   return arena_total(program, placed->layout.head_bytes);
@@ -25,7 +24,6 @@ std::optional<Bytes> quick_total(const Program& program) {
 }  // namespace
 
 std::vector<Saving> estimate_savings(std::string_view file, const ModelOptions& given) {
-  const std::clock_t start = std::clock();
   std::vector<Saving> wanted;
   if (given.target.kernels != Kernels::any) {
     if (!given.rewrite) wanted = {{given.target.kernels, true}};
@@ -37,7 +35,6 @@ std::vector<Saving> estimate_savings(std::string_view file, const ModelOptions& 
 
   std::vector<Saving> savings;
   for (Saving saving : wanted) {
-    if (std::clock() - start > last_start) break;
     Target target = given.target;
     target.kernels = saving.kernels;
     const Result<Program> program = read_program(file, target);

@@ -14,7 +14,7 @@ struct Saving {
 };
 
 /// Roughly what the model would take with a kernel library or a rewrite that `given` does not ask
-/// for. It takes half a second at most, and leaves out what it has no time for.
+/// for. It is a small, fixed amount of work, and leaves out a model that is too large for that.
 std::vector<Saving> estimate_savings(std::string_view file, const ModelOptions& given);
 
 }  // namespace arenaplan::tflite_micro
