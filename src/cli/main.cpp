@@ -196,14 +196,16 @@ Result<Exit> parse_and_run(int argc, char** argv, Arguments& arguments) {
   try {
     return chosen(arguments);
   } catch (const std::bad_alloc&) {
-    return invalid("{}: out of memory", printable(arguments.input));
+    return make_error(ErrorCode::out_of_memory, "{}: out of memory", printable(arguments.input));
   }
 }
 
 Exit run(int argc, char** argv) {
 #ifdef SIGPIPE
-  // A closed pipe is then a failed write, after which the temporary files are cleared away.
+  // A closed pipe or a cap on the size of files is then a failed write, after which the temporary
+  // files are cleared away.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 #endif
   Arguments arguments;
   const Result<Exit> status = parse_and_run(argc, argv, arguments);

@@ -80,6 +80,12 @@ Error unusable(const Input& input) {
         "read; use the graph that `arenaplan plan MODEL --save-graph graph.json` writes",
         printable(input.path));
   }
+  if (input.content.starts_with("PK\3\4")) {
+    return invalid(
+        "{}: this is a zip archive; save a workbook as CSV, or export a model as .tflite, .pte or "
+        "ONNX",
+        printable(input.path));
+  }
   return invalid(
       "{}: this is {}; the input must be a graph (JSON), a buffer table (CSV), an ONNX model, a "
       "TensorFlow Lite model (\"TFL3\" at byte 4) or an ExecuTorch program (\"ET12\")",

@@ -7,6 +7,7 @@
 #include "arenaplan/formats/table.h"
 #include "core/try.h"
 #include "jobs/pte.h"
+#include "jobs/table_notes.h"
 #include "jobs/tflite.h"
 
 namespace arenaplan::jobs {
@@ -71,9 +72,14 @@ bool is_reordered(const Graph& graph, const Plan& plan) {
   return false;
 }
 
-}  // namespace
+/// For an input that was not parsed, so that only its size tells how long the proof will take.
+PlanOptions leaving(double seconds, PlanOptions options) {
+  if (std::optional<double>& limit = options.effort.time_limit)
+    limit = std::max(0.0, *limit - seconds);
+  return options;
+}
 
-Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptions& options) {
+Result<Outcome> plan_and_prove(const std::string& name, Graph graph, const PlanOptions& options) {
   ARENAPLAN_ASSIGN(Planned planned, plan(graph, options));
   Outcome outcome;
   outcome.summary = {.title = title(name, graph),
@@ -88,7 +94,8 @@ Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptio
   return outcome;
 }
 
-Result<Outcome> plan_problem(const std::string& name, Problem problem, const PlanOptions& options) {
+Result<Outcome> pack_and_prove(const std::string& name, Problem problem,
+                               const PlanOptions& options) {
   ARENAPLAN_ASSIGN(Packing packing, pack(problem, {options.capacity.of(Device{}), options.effort}));
   Outcome outcome;
   outcome.summary = {.title = title(name, problem),
@@ -96,6 +103,21 @@ Result<Outcome> plan_problem(const std::string& name, Problem problem, const Pla
   ARENAPLAN_TRY(apply_capacity(options.capacity, outcome.summary.arenas));
   ARENAPLAN_TRY(outcome.judge(std::move(problem), std::move(packing.offsets)));
   return outcome;
+}
+
+}  // namespace
+
+Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptions& options) {
+  constexpr double seconds_to_prove_an_op = 5e-6;
+  double ops = 0;
+  for (const Method& method : graph.methods) ops += static_cast<double>(method.ops.size());
+  return plan_and_prove(name, std::move(graph), leaving(ops * seconds_to_prove_an_op, options));
+}
+
+Result<Outcome> plan_problem(const std::string& name, Problem problem, const PlanOptions& options) {
+  constexpr double seconds_to_prove_a_buffer = 1e-6;
+  const double seconds = static_cast<double>(problem.buffers.size()) * seconds_to_prove_a_buffer;
+  return pack_and_prove(name, std::move(problem), leaving(seconds, options));
 }
 
 Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t outputs) {
@@ -109,16 +131,17 @@ Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t 
   }
   if (input.kind == FileKind::table) {
     ARENAPLAN_ASSIGN(Problem problem, input.blame(read_table(input.content)));
-    ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_problem(input.path, std::move(problem),
-                                                               overhead.deducted_from(options))));
+    ARENAPLAN_ASSIGN(Outcome outcome, input.blame(pack_and_prove(input.path, std::move(problem),
+                                                                 overhead.deducted_from(options))));
+    if (outcome.packing) outcome.summary.notes = notes_on(outcome.packing->problem());
     outcome.source = std::move(input);
     return outcome;
   }
   if (input.kind != FileKind::graph) return unusable(input);
 
   ARENAPLAN_ASSIGN(Graph graph, input.blame(read_graph_json(std::exchange(input.content, {}))));
-  ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_graph(input.path, std::move(graph),
-                                                           overhead.deducted_from(options))));
+  ARENAPLAN_ASSIGN(Outcome outcome, input.blame(plan_and_prove(input.path, std::move(graph),
+                                                               overhead.deducted_from(options))));
   outcome.summary.notes = input.notes;
   outcome.source = std::move(input);
   return outcome;

@@ -14,7 +14,7 @@ namespace arenaplan::jobs {
 /// the proof and for the `outputs` files that the caller will save.
 Result<Outcome> plan_input(Input input, const PlanOptions& options, std::size_t outputs = 0);
 
-/// `name` stands for the file's name in the summary.
+/// `name` stands for the file's name in the summary. A time limit leaves room for the proof.
 Result<Outcome> plan_graph(const std::string& name, Graph graph, const PlanOptions& options);
 Result<Outcome> plan_problem(const std::string& name, Problem problem, const PlanOptions& options);
 
