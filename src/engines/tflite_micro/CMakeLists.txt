@@ -6,16 +6,17 @@ add_custom_command(OUTPUT "${generated}"
   DEPENDS tflite.fbs VERBATIM)
 
 arenaplan_layer(tflite_micro_reader FOLDER engines/tflite_micro
-  SOURCES target.cpp check_model.cpp graph.cpp kernels.cpp layout.cpp opcode.cpp overlap_rules.cpp aliases.cpp copies.cpp scratch.cpp shifts.cpp read.cpp read_options.cpp
-          schedule.cpp shapes.cpp tail.cpp kernel_data.cpp kernel_table.cpp wire.cpp write.cpp
-          front.cpp read_constants.cpp target_record.cpp write_draft.cpp write_operators.cpp "${generated}"
+  SOURCES aliases.cpp channels.cpp check_model.cpp copies.cpp front.cpp graph.cpp kernel_data.cpp
+          kernel_table.cpp kernels.cpp layout.cpp opcode.cpp overlap_rules.cpp read.cpp
+          read_constants.cpp read_options.cpp schedule.cpp scratch.cpp shapes.cpp shifts.cpp
+          stand_in.cpp tail.cpp target.cpp target_record.cpp wire.cpp write.cpp write_draft.cpp
+          write_operators.cpp "${generated}"
   USES check HEADER_LIBRARIES flatbuffers::flatbuffers)
 target_include_directories(arenaplan_tflite_micro_reader SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 # Its locale support is all that would need FlatBuffers' compiled library.
 target_compile_definitions(arenaplan_tflite_micro_reader PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
-arenaplan_layer(tflite_micro FOLDER engines/tflite_micro SOURCES place.cpp trial.cpp plan_model.cpp savings.cpp rewrite/draft.cpp rewrite/fold.cpp
+file(GLOB rewrite CONFIGURE_DEPENDS rewrite/*.cpp)
+arenaplan_layer(tflite_micro FOLDER engines/tflite_micro
+  SOURCES place.cpp plan_model.cpp savings.cpp trial.cpp ${rewrite}
   USES tflite_micro_reader planner)
-target_sources(arenaplan_tflite_micro PRIVATE
-  rewrite/bands.cpp rewrite/catalogue.cpp rewrite/cost.cpp rewrite/demand.cpp rewrite/layer.cpp
-  rewrite/network.cpp rewrite/rewrite.cpp rewrite/routes.cpp rewrite/starting_points.cpp)
