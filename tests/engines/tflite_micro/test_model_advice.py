@@ -1,0 +1,166 @@
+"""Advice on a .tflite model is followed for real: by its flags, or by building the model anew."""
+
+import json
+import math
+
+import pytest
+from tflite_builder import pack, schema, unpack
+from tflite_networks import Network
+
+WIDTHS = {"stem": 8, "trunk": 8, "wide": 32, "head": 16}
+
+
+def build(path, widths=WIDTHS, float_input=False):
+    """A small MobileNet. Each tensor's name starts with that of its width, if it has one."""
+    net = Network(0, "INT8")
+    net.pick = lambda *choices: choices[0]
+
+    def named(name, tensor):
+        net.table(
+            tensor
+        ).name = f"{name} {net.main.shape(tensor)[1]} {len(net.main.table.operators)}"
+        return tensor
+
+    shape = [1, 32, 32, 1]
+    if float_input:
+        x = net.main.input(shape)
+        net.table(x).name = "image"
+        x = net.main.op("QUANTIZE", [x], [net.image(shape)])
+    else:
+        x = net.image(shape)
+        net.main.table.inputs.append(x)
+    x = named("stem", net.convolve(x, -widths["stem"], (3, 3), (4, 4) if float_input else (2, 2)))
+    x = named("trunk", net.convolve(x, widths["trunk"], (1, 1)))
+    y = named("wide", net.convolve(x, widths["wide"], (1, 1)))
+    y = named("wide", net.convolve(y, -1, (3, 3)))
+    y = named("trunk", net.convolve(y, widths["trunk"], (1, 1)))
+    x = named("trunk", net.combine("ADD", x, y))
+    x = named("head", net.convolve(x, widths["head"], (3, 3), (2, 2)))
+    net.main.output(net.convolve(x, 2, (3, 3), (2, 2)))
+    return net.model.save(path)
+
+
+def without_quantizer(source, path):
+    """What a converter writes for an int8 input: no QUANTIZE, and no float tensor."""
+    model = unpack(source)
+    graph = model.subgraphs[0]
+    first = graph.operators.pop(0)
+    [gone] = first.inputs
+    del graph.tensors[gone]
+    graph.inputs = first.outputs
+    for holder in (graph, *graph.operators):
+        holder.inputs = [index - (index > gone) for index in holder.inputs]
+        holder.outputs = [index - (index > gone) for index in holder.outputs]
+    model.signatureDefs = None
+    assert graph.tensors[graph.inputs[0]].type == schema.TensorType.INT8
+    path.write_bytes(pack(model))
+    return path
+
+
+def new_widths(model, widths, advice):
+    shapes = {(one.name or b"").decode(): one.shape for one in unpack(model).subgraphs[0].tensors}
+    return widths | {
+        change["name"].split()[0]: change["bytes"]
+        // math.prod(map(int, shapes[change["name"]][:-1]))
+        for change in advice["tensors"]
+    }
+
+
+@pytest.fixture
+def report(cli):
+    return lambda *args, **options: json.loads(cli(*args, "--json", **options).stdout)
+
+
+@pytest.fixture
+def advised(report, tmp_path):
+    """The advice for the model of `build`, every piece of which has been followed and has held."""
+
+    def run(*flags, capacity=None, widths=WIDTHS, float_input=False):
+        model = build(tmp_path / "model.tflite", widths, float_input)
+        limit = [] if capacity is None else ["--capacity", capacity]
+        before = report("plan", model, "--explain", *flags, *limit, status=int(bool(limit)))
+        for advice in before["advice"]:
+            changed = tmp_path / "changed.tflite"
+            if advice["kind"] == "smaller_tensor":
+                build(changed, new_widths(model, widths, advice), float_input)
+            elif advice["kind"] == "int8_input":
+                without_quantizer(model, changed)
+            else:
+                changed = model
+            status = int(advice.get("fits") is False)
+            after = report("plan", changed, *advice.get("flags", flags), *limit, status=status)
+            assert total(after) == advice["total_bytes"] == total(before) - advice["saved_bytes"]
+        return before["advice"]
+
+    return run
+
+
+def total(report):
+    return report["arenas"][0]["total_bytes"]
+
+
+def narrowed(advice):
+    return {change["name"].split()[0] for change in advice.get("tensors", [])}
+
+
+@pytest.mark.heavy
+def test_flags_and_narrower_layers_give_the_bytes_that_they_promise(advised):
+    advice = advised("--target-bits", "64")
+    assert {"wide"} in map(narrowed, advice)
+    [kernels] = [
+        piece
+        for piece in advice
+        if piece.get("flags") == ["--kernels", "cmsis-nn", "--target-bits", "64"]
+    ]
+    assert "really built with the cmsis-nn kernels" in kernels["caveat"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("width", ["stem", "trunk"])
+def test_a_depth_multiplier_and_a_residual_trunk_can_be_narrowed(advised, width):
+    advice = advised("--kernels", "reference", widths=WIDTHS | {"wide": 8, width: 64})
+    assert {width} in map(narrowed, advice)
+
+
+@pytest.mark.heavy
+def test_a_model_that_no_flag_can_fit_is_told_the_widths_that_do(advised):
+    advice = advised("--kernels", "reference", "--preserve-inputs", capacity=9000)
+    [cheapest] = [piece for piece in advice if piece.get("cheapest")]
+    assert "wide" in narrowed(cheapest)
+
+
+@pytest.mark.heavy
+def test_an_int8_input_takes_its_quantizer_away(advised):
+    advice = advised(widths=dict.fromkeys(WIDTHS, 4), float_input=True)
+    assert advice[0]["kind"] == "int8_input"
+    assert advice[0]["tensors"] == [{"name": "image", "bytes": 32 * 32}]
+
+
+@pytest.mark.heavy
+def test_flags_that_cost_bytes_are_advised_away(advised):
+    advice = advised("--preserve-inputs", "--kernels", "reference")
+    assert ["--kernels", "reference"] in [piece.get("flags") for piece in advice]
+
+
+@pytest.mark.heavy
+def test_a_real_model_with_a_float_input_fits_as_promised(report, data, tmp_path):
+    model, limit = data / "tflite/mcunet_vww.tflite", ["--capacity", "128KiB"]
+    advice = report("plan", model, *limit, status=1)["advice"]
+    [best] = [piece for piece in advice if piece["kind"] == "int8_input" and piece["fits"]]
+    changed = without_quantizer(model, tmp_path / "int8.tflite")
+    assert total(report("plan", changed, *best["flags"], *limit)) == best["total_bytes"]
+
+
+def test_a_checked_model_is_advised_to_be_planned_for_its_target(cli, report, tmp_path):
+    model = build(tmp_path / "model.tflite")
+    [advice] = report("check", model, "--explain", "--kernels", "reference")["advice"]
+    assert total(report("plan", model, *advice["flags"])) == advice["total_bytes"]
+
+
+@pytest.mark.heavy
+def test_the_hint_is_not_shown_beside_advice(cli, tmp_path):
+    model = build(tmp_path / "model.tflite")
+    assert "hint:" in cli("plan", model).stdout
+    printed = cli("plan", model, "--explain").stdout
+    assert "what to change" in printed
+    assert "hint:" not in printed
