@@ -10,7 +10,11 @@ class CanvasPainter {
     this.ratio = 1;
   }
 
-  /** Clears the canvas. @param {number} width @param {number} height */
+  /**
+   * Clears the canvas.
+   * @param {number} width
+   * @param {number} height
+   */
   begin(width, height) {
     this.ratio = devicePixelRatio;
     const [columns, rows] = [Math.round(width * this.ratio), Math.round(height * this.ratio)];
@@ -66,14 +70,21 @@ class CanvasPainter {
       tile.scale(side / TILE, side / TILE);
       tile.strokeStyle = ink;
       tile.stroke(new Path2D(PATTERNS[name]));
-      const pattern = /** @type {CanvasPattern} */ (this.context.createPattern(tile.canvas, "repeat"));
+      const pattern = /** @type {CanvasPattern} */ (
+        this.context.createPattern(tile.canvas, "repeat")
+      );
       pattern.setTransform(new DOMMatrix().scale(1 / this.ratio));
       this.patterns.set(key, pattern);
     }
     return /** @type {CanvasPattern} */ (this.patterns.get(key));
   }
 
-  /** @param {string} text @param {number} x @param {number} y Of its baseline. @param {TextStyle} style */
+  /**
+   * @param {string} text
+   * @param {number} x
+   * @param {number} y Of its baseline.
+   * @param {TextStyle} style
+   */
   text(text, x, y, style = {}) {
     const { context } = this;
     context.font = `${style.bold ? "600 " : ""}${FONT_SIZE}px ${FONT_FAMILY}`;
@@ -99,7 +110,9 @@ class CanvasPainter {
 
   /**
    * Any number of plain rectangles inside `box`.
-   * @param {Box} box @param {string[]} fills @param {(add: AddRect) => void} list
+   * @param {Box} box
+   * @param {string[]} fills
+   * @param {(add: AddRect) => void} list
    */
   crowd(box, fills, list) {
     this.context.imageSmoothingEnabled = false;

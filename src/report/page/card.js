@@ -9,14 +9,22 @@ function placeText(layout, block) {
   return `at ${commas(offset)} to ${commas(BigInt(offset) + BigInt(layout.blocks.bytes[block]))}`;
 }
 
-/** The steps that write and that read any tensor of a block. @param {Layout} layout @param {number} block */
+/**
+ * The steps that write and that read any tensor of a block.
+ * @param {Layout} layout
+ * @param {number} block
+ */
 function usersOf(layout, block) {
   const { writer, readers, alias } = layout.data.members;
   const members = layout.membersOf(block);
   /** @param {number[]} steps */
-  const inOrder = (steps) => [...new Set(steps)].filter((step) => step >= 0).sort((a, b) => a - b);
+  const inOrder = (steps) => [...new Set(steps)].sort((a, b) => a - b);
   return {
-    writers: inOrder(members.filter((member) => ALIASES[alias[member]] !== "view").map((member) => writer[member])),
+    writers: inOrder(
+      members.flatMap((member) =>
+        ALIASES[alias[member]] === "view" ? [] : (writer[member] ?? []),
+      ),
+    ),
     readers: inOrder(members.flatMap((member) => readers[member])),
   };
 }
@@ -30,18 +38,32 @@ function showCard(viewer) {
   if (block < 0) {
     card.replaceChildren(
       element("h3", {}, "Tensor"),
-      element("p", { class: "muted" }, "Pick one on the map or in the table, to see where it lies and what uses it."),
+      element(
+        "p",
+        { class: "muted" },
+        "Pick one on the map or in the table, to see where it lies and what uses it.",
+      ),
     );
     return;
   }
-  const facts = [...placeFacts(viewer, block), ...lifeFacts(viewer, block), ...sharingFacts(viewer, block)];
+  const facts = [
+    ...placeFacts(viewer, block),
+    ...lifeFacts(viewer, block),
+    ...sharingFacts(viewer, block),
+  ];
   const rows = facts.flatMap(([term, ...content]) =>
     content.length === 0 ? [] : [element("dt", {}, term), element("dd", {}, ...content)],
   );
-  card.replaceChildren(element("h3", {}, nameElement(layout.blocks.name[block])), element("dl", {}, ...rows));
+  card.replaceChildren(
+    element("h3", {}, nameElement(layout.blocks.name[block])),
+    element("dl", {}, ...rows),
+  );
 }
 
-/** @typedef {(Node | string)[]} Fact A term and then what is said of it; with nothing said, it is left out. */
+/**
+ * @typedef {(Node | string)[]} Fact A term and then what is said of it; with nothing said, it is
+ *   left out.
+ */
 
 /** @param {Viewer} viewer @param {number} block @returns {Fact[]} */
 function placeFacts(viewer, block) {
@@ -53,10 +75,16 @@ function placeFacts(viewer, block) {
     ["Kind", [KINDS[kind[block]], layout.typeOf(block)].filter(Boolean).join(", ")],
     ["Size", sizeText(bytes[block])],
     ["Place", `${placeText(layout, block)}${hex}`],
-    ["Aligned", `to ${commas(alignment[block])}${pinned.includes(block) ? ", and pinned there" : ""}`],
+    [
+      "Aligned",
+      `to ${commas(alignment[block])}${pinned.includes(block) ? ", and pinned there" : ""}`,
+    ],
   ];
   if (layout.isPiecewise(block)) {
-    facts.push(["Piecewise", `needs ${sizeText(layout.bytesAt(block, step))} at this step, and lends out the rest`]);
+    facts.push([
+      "Piecewise",
+      `needs ${sizeText(layout.bytesAt(block, step))} at this step, and lends out the rest`,
+    ]);
   }
   return facts;
 }
@@ -72,10 +100,17 @@ function lifeFacts(viewer, block) {
     return streams.length > 1 ? [link, " on ", nameElement(streams[steps.stream[step]])] : [link];
   };
   const { writers, readers } = usersOf(layout, block);
-  const facts = [["Live", lifeText(layout, first, end)], ["Written by", ...listed(writers, opLink)], ["Read by", ...listed(readers, opLink)]];
+  const facts = [
+    ["Live", lifeText(layout, first, end)],
+    ["Written by", ...listed(writers, opLink)],
+    ["Read by", ...listed(readers, opLink)],
+  ];
   const { reach } = layout.data;
   if (reach && (reach.first[block] < first || reach.end[block] > end)) {
-    facts.splice(1, 0, ["May reach", `${lifeText(layout, reach.first[block], reach.end[block])}, in other interleavings`]);
+    facts.splice(1, 0, [
+      "May reach",
+      `${lifeText(layout, reach.first[block], reach.end[block])}, in other interleavings`,
+    ]);
   }
   if (methods.length > 1 && KINDS[layout.blocks.kind[block]] !== "state") {
     facts.unshift(["Method", nameElement(methods[layout.blocks.method[block]])]);
@@ -96,28 +131,61 @@ function sharingFacts(viewer, block) {
   const { layout, violations } = viewer.panel;
   const { members, overwrites } = layout.data;
   /** @param {number} other */
-  const blockLink = (other) => [linkButton(nameElement(layout.blocks.name[other]), () => viewer.select(other))];
+  const blockLink = (other) => [
+    linkButton(nameElement(layout.blocks.name[other]), () => viewer.select(other)),
+  ];
   /** @param {number} member */
   const alias = (member) => [
     nameElement(layout.memberName(block, member)),
-    element("span", { class: "muted" }, ` ${commas(members.bytes[member])} bytes at +${commas(members.offset[member])}`),
+    element(
+      "span",
+      { class: "muted" },
+      ` ${commas(members.bytes[member])} bytes at +${commas(members.offset[member])}`,
+    ),
   ];
   /** @param {string} kind */
-  const aliases = (kind) => listed(layout.membersOf(block).filter((member) => ALIASES[members.alias[member]] === kind), alias);
-  const broken = violations.filter(({ blocks }) => blocks.includes(block)).map(({ number }) => number);
+  const aliases = (kind) =>
+    listed(
+      layout.membersOf(block).filter((member) => ALIASES[members.alias[member]] === kind),
+      alias,
+    );
+  const broken = violations
+    .filter(({ blocks }) => blocks.includes(block))
+    .map(({ number }) => number);
   return [
     ["Views", ...aliases("view")],
     ["Parts", ...aliases("part")],
     ["Reused as", ...aliases("reuse")],
-    ["Overwrites", ...listed(overwrites.input.filter((_, row) => overwrites.output[row] === block), blockLink)],
-    ["Overwritten by", ...listed(overwrites.output.filter((_, row) => overwrites.input[row] === block), blockLink)],
-    ["Violations", ...(broken.length > 0 ? [element("b", { class: "bad" }, broken.join(", "))] : [])],
+    [
+      "Overwrites",
+      ...listed(
+        overwrites.input.filter((_, row) => overwrites.output[row] === block),
+        blockLink,
+      ),
+    ],
+    [
+      "Overwritten by",
+      ...listed(
+        overwrites.output.filter((_, row) => overwrites.input[row] === block),
+        blockLink,
+      ),
+    ],
+    [
+      "Violations",
+      ...(broken.length > 0 ? [element("b", { class: "bad" }, broken.join(", "))] : []),
+    ],
   ];
 }
 
-/** A line for each of the first few. @param {number[]} items @param {(item: number) => (Node | string)[]} describe */
+/**
+ * A line for each of the first few.
+ * @param {number[]} items
+ * @param {(item: number) => (Node | string)[]} describe
+ */
 function listed(items, describe) {
   const lines = items.slice(0, MOST_LISTED).map((item) => element("div", {}, ...describe(item)));
   const more = items.length - lines.length;
-  return more > 0 ? [...lines, element("div", { class: "muted" }, `and ${commas(more)} more`)] : lines;
+  return more > 0
+    ? [...lines, element("div", { class: "muted" }, `and ${commas(more)} more`)]
+    : lines;
 }

@@ -33,7 +33,10 @@ function filled(node, attributes, children) {
   return node;
 }
 
-/** A name, kept from turning the text round it if it is written from right to left. @param {string} name */
+/**
+ * A name, kept from turning the text round it if it is written from right to left.
+ * @param {string} name
+ */
 function nameElement(name) {
   return element("bdi", { class: "name" }, name);
 }
@@ -45,7 +48,10 @@ function linkButton(label, action) {
   return button;
 }
 
-/** Has a screen reader say it. @param {string} sentence */
+/**
+ * Has a screen reader say it.
+ * @param {string} sentence
+ */
 function announce(sentence) {
   byId("announcer").textContent = sentence;
 }

@@ -3,7 +3,16 @@
 /** No more shapes than this are drawn one by one; the rest go to the painter as a crowd. */
 const MOST_DETAILED = 800;
 /** A crowd has no outlines, so neighbouring temporaries differ in shade. */
-const CROWD_FILLS = ["crowd-1", "input", "output", "state", "scratch", "crowd-2", "crowd-3", "tail"];
+const CROWD_FILLS = [
+  "crowd-1",
+  "input",
+  "output",
+  "state",
+  "scratch",
+  "crowd-2",
+  "crowd-3",
+  "tail",
+];
 const CROWD_SHADES = [0, 5, 6];
 const CROWD_DIMMED = 7;
 
@@ -12,12 +21,17 @@ function drawBlocks(painter, frame) {
   const { layout, panel } = frame;
   const { detailed, crowd } = splitByDetail(frame);
   if (crowd.length > 0) drawCrowd(painter, frame, crowd);
-  else if (layout.data.reach) for (const block of detailed) drawReach(painter, frame, block, STYLES.reach);
+  else if (layout.data.reach)
+    for (const block of detailed) drawReach(painter, frame, block, STYLES.reach);
 
   for (const block of detailed) {
     const title = `${layout.blocks.name[block]}: ${sizeText(layout.blocks.bytes[block])}`;
     const alpha = panel.isDimmed(block) ? 0.2 : undefined;
-    drawOutline(painter, frame, block, { ...STYLES[KINDS[layout.blocks.kind[block]]], title, alpha });
+    drawOutline(painter, frame, block, {
+      ...STYLES[KINDS[layout.blocks.kind[block]]],
+      title,
+      alpha,
+    });
   }
   drawOverwrites(painter, frame, new Set(detailed));
   for (const block of detailed) {
@@ -27,16 +41,26 @@ function drawBlocks(painter, frame) {
   }
 }
 
-/** Of what is in view: blocks to draw in full, and the shapes that are left. @param {Frame} frame */
+/**
+ * Of what is in view: blocks to draw in full, and the shapes that are left.
+ * @param {Frame} frame
+ */
 function splitByDetail(frame) {
   const { block, first, end, low, high } = frame.layout.shapes;
-  const [from, until, bottom, top] = [frame.time.low, frame.time.high, frame.address.low, frame.address.high];
+  const [from, until, bottom, top] = [
+    frame.time.low,
+    frame.time.high,
+    frame.address.low,
+    frame.address.high,
+  ];
   const inView = new Uint32Array(block.length);
   let count = 0;
   for (let shape = 0; shape < block.length; shape++) {
-    if (first[shape] < until && end[shape] > from && low[shape] < top && high[shape] > bottom) inView[count++] = shape;
+    if (first[shape] < until && end[shape] > from && low[shape] < top && high[shape] > bottom)
+      inView[count++] = shape;
   }
-  const [fewSteps, fewBytes] = count <= MOST_DETAILED ? [0, 0] : [12 / frame.perStep, 12 / frame.perByte];
+  const [fewSteps, fewBytes] =
+    count <= MOST_DETAILED ? [0, 0] : [12 / frame.perStep, 12 / frame.perByte];
   /** @type {number[]} */
   const detailed = [];
   let crowded = 0;
@@ -58,15 +82,26 @@ function drawCrowd(painter, frame, crowd) {
     for (let at = 0; at < crowd.length; at++) {
       const shape = crowd[at];
       const id = block[shape];
-      const fill = frame.panel.isDimmed(id) ? CROWD_DIMMED : kind[id] || CROWD_SHADES[id % CROWD_SHADES.length];
-      add(frame.x(first[shape]), frame.y(high[shape]), frame.x(end[shape]), frame.y(low[shape]), fill);
+      const fill = frame.panel.isDimmed(id)
+        ? CROWD_DIMMED
+        : kind[id] || CROWD_SHADES[id % CROWD_SHADES.length];
+      add(
+        frame.x(first[shape]),
+        frame.y(high[shape]),
+        frame.x(end[shape]),
+        frame.y(low[shape]),
+        fill,
+      );
     }
   });
 }
 
 /**
  * A rectangle, or for a piecewise owner a staircase for each run of pieces that touch.
- * @param {Painter} painter @param {Frame} frame @param {number} block @param {Style} style
+ * @param {Painter} painter
+ * @param {Frame} frame
+ * @param {number} block
+ * @param {Style} style
  */
 function drawOutline(painter, frame, block, style, least = 1) {
   const areas = frame.layout.shapesOf(block).map((shape) => frame.layout.areaOfShape(shape));
@@ -74,7 +109,8 @@ function drawOutline(painter, frame, block, style, least = 1) {
   const runs = [];
   areas.forEach((area, at) => {
     const last = areas[at - 1];
-    if (last?.end === area.first && last.low < area.high && area.low < last.high) runs[runs.length - 1].push(area);
+    if (last?.end === area.first && last.low < area.high && area.low < last.high)
+      runs[runs.length - 1].push(area);
     else runs.push([area]);
   });
   for (const run of runs) {
@@ -84,20 +120,28 @@ function drawOutline(painter, frame, block, style, least = 1) {
       continue;
     }
     const upper = boxes.flatMap(({ x, y, width }) => [x, y, x + width, y]);
-    const lower = boxes.reverse().flatMap(({ x, y, width, height }) => [x + width, y + height, x, y + height]);
+    const lower = boxes
+      .reverse()
+      .flatMap(({ x, y, width, height }) => [x + width, y + height, x, y + height]);
     painter.path([...upper, ...lower, upper[0], upper[1]], style);
   }
 }
 
 /**
  * With several streams, how much earlier and later the block's bytes may be needed.
- * @param {Painter} painter @param {Frame} frame @param {number} block @param {Style} style
+ * @param {Painter} painter
+ * @param {Frame} frame
+ * @param {number} block
+ * @param {Style} style
  */
 function drawReach(painter, frame, block, style) {
   const { reach } = frame.layout.data;
   const area = frame.layout.areaOf(block);
   if (!reach || Number.isNaN(area.low)) return;
-  for (const [first, end] of [[reach.first[block], area.first], [area.end, reach.end[block]]]) {
+  for (const [first, end] of [
+    [reach.first[block], area.first],
+    [area.end, reach.end[block]],
+  ]) {
     if (first < end) painter.rect(frame.box({ ...area, first, end }), style);
   }
 }
@@ -125,7 +169,12 @@ function drawAliases(painter, frame, block) {
     const box = frame.box(area);
     if (!frame.shows(area) || box.width < 6 || box.height < 3) continue;
     const kind = ALIASES[alias[member]];
-    drawAlias(painter, kind, box, `${layout.memberName(block, member)}: a ${kind} of ${layout.blocks.name[block]}`);
+    drawAlias(
+      painter,
+      kind,
+      box,
+      `${layout.memberName(block, member)}: a ${kind} of ${layout.blocks.name[block]}`,
+    );
   }
 }
 
@@ -138,7 +187,10 @@ function drawAlias(painter, kind, box, title) {
   }
   const { x, y, height } = box;
   const [middle, side] = [y + height / 2, Math.min(4, height / 2)];
-  painter.path([x, y, x, middle - side, x + side + 1, middle, x, middle + side, x, y + height], style);
+  painter.path(
+    [x, y, x, middle - side, x + side + 1, middle, x, middle + side, x, y + height],
+    style,
+  );
 }
 
 /** @param {Painter} painter @param {Frame} frame @param {number} block */

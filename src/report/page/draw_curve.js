@@ -10,7 +10,9 @@ function drawCurve(painter, frame) {
   const power = (/** @type {number} */ least) => 2 ** Math.ceil(Math.log2(least));
   for (const tick of ticksOf(new Interval(frame.curveTop, 1), 4, power)) {
     drawLevel(painter, curve, frame.curveY(tick), { stroke: "grid" });
-    painter.text(tickText(tick), curve.x - 6, Math.max(frame.curveY(tick) + 3, curve.y + 6), { align: "end" });
+    painter.text(tickText(tick), curve.x - 6, Math.max(frame.curveY(tick) + 3, curve.y + 6), {
+      align: "end",
+    });
   }
 
   /** @type {[Style, string][]} */
@@ -18,7 +20,9 @@ function drawCurve(painter, frame) {
   painter.clip(curve, () => {
     const points = curvePoints(frame);
     if (points.length > 0) {
-      painter.path([points[0], floor, ...points, points[points.length - 2], floor], { fill: "curve" });
+      painter.path([points[0], floor, ...points, points[points.length - 2], floor], {
+        fill: "curve",
+      });
       // A line that leaps at every pixel is slow to draw and only blots the shape.
       if (frame.perStep >= 2) painter.path(points, { stroke: "edge" });
     }
@@ -31,19 +35,30 @@ function drawCurve(painter, frame) {
       keys.push([style, label]);
     };
     if (capacity !== undefined && BigInt(capacity) >= BigInt(tail)) {
-      limit(BigInt(capacity) - BigInt(tail), STYLES.capacity, Number(tail) > 0 ? "capacity less tail" : "capacity");
+      limit(
+        BigInt(capacity) - BigInt(tail),
+        STYLES.capacity,
+        Number(tail) > 0 ? "capacity less tail" : "capacity",
+      );
     }
     if (bound !== undefined) limit(bound, STYLES.bound, "lower bound");
   });
   drawCurveKeys(painter, frame, keys);
 }
 
-/** Where steps are narrower than a pixel, each pixel shows the highest of them. @param {Frame} frame */
+/**
+ * Where steps are narrower than a pixel, each pixel shows the highest of them.
+ * @param {Frame} frame
+ */
 function curvePoints(frame) {
   const { live } = frame.layout;
   const stride = Math.max(1, Math.round(1 / frame.perStep));
   const points = [];
-  for (let first = frame.firstStep - (frame.firstStep % stride); first < frame.endStep; first += stride) {
+  for (
+    let first = frame.firstStep - (frame.firstStep % stride);
+    first < frame.endStep;
+    first += stride
+  ) {
     const end = Math.min(first + stride, live.length);
     let most = 0;
     for (let step = first; step < end; step++) most = Math.max(most, live[step]);
@@ -53,7 +68,11 @@ function curvePoints(frame) {
   return points;
 }
 
-/** Every tie, joined where they are too near to tell apart. @param {Painter} painter @param {Frame} frame */
+/**
+ * Every tie, joined where they are too near to tell apart.
+ * @param {Painter} painter
+ * @param {Frame} frame
+ */
 function drawPeaks(painter, frame) {
   const { peaks, peak } = frame.layout.data;
   /** @type {{left: number, right: number}[]} */
@@ -67,19 +86,34 @@ function drawPeaks(painter, frame) {
   });
   const y = frame.curveY(Number(peak));
   for (const { left, right } of spans) {
-    const box = { x: left, y, width: Math.max(right - left, 1), height: frame.curve.y + frame.curve.height - y };
+    const box = {
+      x: left,
+      y,
+      width: Math.max(right - left, 1),
+      height: frame.curve.y + frame.curve.height - y,
+    };
     const seen = cropped(frame.curve, box);
     painter.rect(box, { fill: "edge", alpha: 0.4 });
     drawPeakMark(painter, seen.x + seen.width / 2, y - 2, "peak");
   }
 }
 
-/** @param {Painter} painter @param {number} x @param {number} y Of its tip. @param {string} [title] */
+/**
+ * @param {Painter} painter
+ * @param {number} x
+ * @param {number} y Of its tip.
+ * @param {string} [title]
+ */
 function drawPeakMark(painter, x, y, title) {
   painter.path([x - 4, y - 7, x + 4, y - 7, x, y], { ...STYLES.peak, title });
 }
 
-/** The figures stand above the curve, since the lines often coincide. @param {Painter} painter @param {Frame} frame @param {[Style, string][]} keys */
+/**
+ * The figures stand above the curve, since the lines often coincide.
+ * @param {Painter} painter
+ * @param {Frame} frame
+ * @param {[Style, string][]} keys
+ */
 function drawCurveKeys(painter, frame, keys) {
   let x = frame.curve.x;
   const y = frame.curve.y - 7;
@@ -115,15 +149,23 @@ function drawLanes(painter, frame) {
     for (let step = frame.firstStep; step < frame.endStep; step++) {
       const box = cropped(lanes, frame.laneBox(step));
       const title = `${layout.stepText(step)}${laneCount > 1 ? `, on stream ${streams[steps.stream[step]]}` : ""}`;
-      if (box.width > 1) painter.rect(inset(box, Math.min(0.5, laneHeight / 4)), { fill: "op", title });
+      if (box.width > 1)
+        painter.rect(inset(box, Math.min(0.5, laneHeight / 4)), { fill: "op", title });
       if (box.width < 24 || laneHeight < 13) continue;
       const label = fitted(steps.name[step], box.width - 6);
-      painter.text(label, box.x + box.width / 2, box.y + laneHeight / 2 + 4, { color: "ink", align: "middle" });
+      painter.text(label, box.x + box.width / 2, box.y + laneHeight / 2 + 4, {
+        color: "ink",
+        align: "middle",
+      });
     }
   });
 }
 
-/** Ops too narrow to tell apart, as a bar for each busy stretch. @param {Painter} painter @param {Frame} frame */
+/**
+ * Ops too narrow to tell apart, as a bar for each busy stretch.
+ * @param {Painter} painter
+ * @param {Frame} frame
+ */
 function drawBusyLanes(painter, frame) {
   const { stream } = frame.layout.plan.steps;
   const gap = 2 / frame.perStep;
@@ -132,7 +174,10 @@ function drawBusyLanes(painter, frame) {
   /** @param {{first: number, end: number}} bar */
   const draw = (bar) => {
     const box = frame.laneBox(bar.first);
-    painter.rect({ ...box, width: Math.max(frame.x(bar.end) - box.x, 1), height: box.height * 0.9 }, { fill: "op" });
+    painter.rect(
+      { ...box, width: Math.max(frame.x(bar.end) - box.x, 1), height: box.height * 0.9 },
+      { fill: "op" },
+    );
   };
   for (let step = frame.firstStep; step < frame.endStep; step++) {
     const bar = open[stream[step]];

@@ -1,6 +1,10 @@
 // The map round the tensors: its axes, the engine's tail, the limits, the methods and the violations.
 
-/** All that changes only with the view. @param {Painter} painter @param {Frame} frame */
+/**
+ * All that changes only with the view.
+ * @param {Painter} painter
+ * @param {Frame} frame
+ */
 function drawPanel(painter, frame) {
   painter.rect(frame.map, { fill: "plot" });
   drawAddressAxis(painter, frame);
@@ -11,7 +15,10 @@ function drawPanel(painter, frame) {
     drawViolations(painter, frame);
     if (frame.layout.shapes.block.length > 0) return;
     const { x, y, width, height } = frame.map;
-    painter.text("No tensor takes room here", x + width / 2, y + height / 2, { align: "middle", halo: true });
+    painter.text("No tensor takes room here", x + width / 2, y + height / 2, {
+      align: "middle",
+      halo: true,
+    });
   });
   drawCurve(painter, frame);
   drawLanes(painter, frame);
@@ -30,7 +37,9 @@ function drawAddressAxis(painter, frame) {
   painter.text("address", map.x - 6, map.y - 8, { align: "end" });
   for (const tick of frame.addressTicks) {
     drawLevel(painter, map, frame.y(tick), { stroke: "grid" });
-    painter.text(tickText(tick), map.x - 6, Math.max(frame.y(tick) + 3, map.y + 6), { align: "end" });
+    painter.text(tickText(tick), map.x - 6, Math.max(frame.y(tick) + 3, map.y + 6), {
+      align: "end",
+    });
   }
 }
 
@@ -40,7 +49,9 @@ function drawTimeAxis(painter, frame) {
   const y = column.height + 14;
   painter.text(layout.isTable ? "time" : "step", column.x - 14, y, { align: "end" });
   if (layout.stepCount === 0) return;
-  const widest = Math.max(...[frame.firstStep, frame.endStep - 1].map((step) => textWidth(layout.stepLabel(step))));
+  const widest = Math.max(
+    ...[frame.firstStep, frame.endStep - 1].map((step) => textWidth(layout.stepLabel(step))),
+  );
   /** @param {number} least */
   const roundUp = (least) => {
     const power = 10 ** Math.floor(Math.log10(least));
@@ -56,7 +67,11 @@ function drawTimeAxis(painter, frame) {
   }
 }
 
-/** The engine keeps its tail at the top of the arena that is declared. @param {Painter} painter @param {Frame} frame */
+/**
+ * The engine keeps its tail at the top of the arena that is declared.
+ * @param {Painter} painter
+ * @param {Frame} frame
+ */
 function drawTail(painter, frame) {
   const { total, tail, bytes } = frame.layout.data;
   const start = BigInt(total) - BigInt(tail);
@@ -67,11 +82,15 @@ function drawTail(painter, frame) {
     const box = cropped(frame.map, frame.box(area));
     painter.rect(box, { ...style, title: label });
     if (box.height < 14) return;
-    painter.text(fitted(label, box.width - 12), box.x + 6, box.y + box.height / 2 + 4, { color: "ink", halo: true });
+    painter.text(fitted(label, box.width - 12), box.x + 6, box.y + box.height / 2 + 4, {
+      color: "ink",
+      halo: true,
+    });
   };
   band(start, total, STYLES.tail, `tail, the engine's own: ${commas(tail)}`);
   const spare = start - BigInt(bytes);
-  if (spare >= 16n) band(bytes, start, { fill: "tail", alpha: 0.5 }, `needed only to start up: ${commas(spare)}`);
+  if (spare >= 16n)
+    band(bytes, start, { fill: "tail", alpha: 0.5 }, `needed only to start up: ${commas(spare)}`);
 }
 
 /** @param {Painter} painter @param {Frame} frame */
@@ -85,7 +104,12 @@ function drawLimits(painter, frame) {
     drawLevel(painter, map, y, { ...style, title: label });
     const x = align === "start" ? map.x + 6 : map.x + map.width - 6;
     const ink = style === STYLES.size ? "ink" : style.stroke;
-    painter.text(label, x, y - map.y < 16 ? y + 13 : y - 5, { color: ink, align, bold: true, halo: true });
+    painter.text(label, x, y - map.y < 16 ? y + 13 : y - 5, {
+      color: ink,
+      align,
+      bold: true,
+      halo: true,
+    });
   };
   limit(Number(total), STYLES.size, `arena ${commas(total)}`, "end");
   if (capacity === undefined) return;
@@ -93,7 +117,9 @@ function drawLimits(painter, frame) {
   if (frame.shows(past)) painter.rect(frame.box(past), { fill: "bad", alpha: 0.07 });
   limit(Number(capacity), STYLES.capacity, `capacity ${commas(capacity)}`, "start");
   if (Number(capacity) > address.extent) {
-    painter.text(`↑ capacity ${commas(capacity)}, far above`, map.x + 6, map.y + 13, { halo: true });
+    painter.text(`↑ capacity ${commas(capacity)}, far above`, map.x + 6, map.y + 13, {
+      halo: true,
+    });
   }
 }
 
@@ -101,7 +127,8 @@ function drawLimits(painter, frame) {
 function drawViolations(painter, frame) {
   const { violations } = frame.panel;
   for (const block of new Set(violations.flatMap((violation) => violation.blocks))) {
-    if (frame.shows(frame.layout.areaOf(block))) drawOutline(painter, frame, block, { stroke: "bad", width: 2 }, 3);
+    if (frame.shows(frame.layout.areaOf(block)))
+      drawOutline(painter, frame, block, { stroke: "bad", width: 2 }, 3);
   }
   for (const { number, area } of violations) {
     if (!area || !frame.shows(area)) continue;
@@ -110,7 +137,11 @@ function drawViolations(painter, frame) {
     const width = textWidth(String(number)) + 10;
     const badge = { x: box.x, y: Math.max(box.y - 15, frame.map.y), width, height: 15 };
     painter.rect(badge, { fill: "bad" });
-    painter.text(String(number), badge.x + width / 2, badge.y + 11, { color: "surface", align: "middle", bold: true });
+    painter.text(String(number), badge.x + width / 2, badge.y + 11, {
+      color: "surface",
+      align: "middle",
+      bold: true,
+    });
   }
 }
 
@@ -123,7 +154,10 @@ function drawMethods(painter, frame) {
       const [left, right] = [Math.max(frame.x(first), frame.map.x), frame.x(end)];
       if (right - left < 4 || first >= frame.time.high) continue;
       painter.path([crisp(right), 2, crisp(right), frame.column.height], { stroke: "muted" });
-      painter.text(fitted(name, right - left - 8), left + 4, frame.map.y - 8, { color: "ink", bold: true });
+      painter.text(fitted(name, right - left - 8), left + 4, frame.map.y - 8, {
+        color: "ink",
+        bold: true,
+      });
     }
   });
 }

@@ -30,7 +30,9 @@ function exportSvg(viewer) {
     painter.text(label, box.x + box.width + 6, box.y + 10);
   }
 
-  const file = new Blob([new XMLSerializer().serializeToString(painter.root), "\n"], { type: "image/svg+xml" });
+  const file = new Blob([new XMLSerializer().serializeToString(painter.root), "\n"], {
+    type: "image/svg+xml",
+  });
   const link = element("a", { href: URL.createObjectURL(file), download: "memory-map.svg" });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

@@ -3,6 +3,7 @@
 /**
  * A count of bytes as the data holds it: a string where a double would round it. Geometry uses
  * Number() of it, and whatever is shown uses BigInt().
+ *
  * @typedef {number | string | bigint} Exact
  */
 
@@ -25,21 +26,30 @@ function unitOf(bytes) {
   return unit;
 }
 
-/** "37.3 KiB". @param {Exact} value */
+/**
+ * "37.3 KiB".
+ * @param {Exact} value
+ */
 function inUnits(value) {
   const bytes = Number(value);
   const unit = unitOf(bytes);
   return unit === 0 ? `${bytes} B` : `${(bytes / 1024 ** unit).toFixed(1)} ${UNITS[unit]}`;
 }
 
-/** "38,208 bytes (37.3 KiB)". @param {Exact} value */
+/**
+ * "38,208 bytes (37.3 KiB)".
+ * @param {Exact} value
+ */
 function sizeText(value) {
   const bytes = Number(value);
   if (bytes < 1024) return counted(bytes, "byte");
   return `${commas(value)} bytes (${inUnits(value)})`;
 }
 
-/** A whole address on an axis, never rounded. @param {number} bytes */
+/**
+ * A whole address on an axis, never rounded.
+ * @param {number} bytes
+ */
 function tickText(bytes) {
   if (bytes === 0) return "0";
   let unit = unitOf(bytes);
@@ -49,7 +59,11 @@ function tickText(bytes) {
   return `${commas(Math.floor(amount))}${fraction} ${UNITS[unit]}`;
 }
 
-/** Cuts from the middle, since generated names differ at both ends. @param {string} name @param {number} length */
+/**
+ * Cuts from the middle, since generated names differ at both ends.
+ * @param {string} name
+ * @param {number} length
+ */
 function shortened(name, length) {
   const characters = Array.from(name);
   if (characters.length <= length) return name;

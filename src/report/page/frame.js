@@ -11,7 +11,11 @@ class Frame {
     this.width = width;
 
     const mapHeight = width < 480 ? 240 : 320;
-    this.addressTicks = ticksOf(this.address, mapHeight / 32, (least) => 2 ** Math.ceil(Math.log2(least)));
+    this.addressTicks = ticksOf(
+      this.address,
+      mapHeight / 32,
+      (least) => 2 ** Math.ceil(Math.log2(least)),
+    );
     const labels = this.addressTicks.map((tick) => textWidth(tickText(tick)));
     const x = Math.ceil(Math.max(48, ...labels) / 8) * 8 + 10;
     const across = { x, width: Math.max(width - x - 8, 1) };
@@ -19,7 +23,11 @@ class Frame {
     this.curve = { ...across, y: this.map.y + mapHeight + 24, height: 92 };
     this.laneCount = layout.isTable || layout.stepCount === 0 ? 0 : layout.plan.streams.length;
     this.laneHeight = Math.min(18, 144 / this.laneCount);
-    this.lanes = { ...across, y: this.curve.y + this.curve.height + 6, height: this.laneCount * this.laneHeight };
+    this.lanes = {
+      ...across,
+      y: this.curve.y + this.curve.height + 6,
+      height: this.laneCount * this.laneHeight,
+    };
     /** The column that all three share. */
     this.column = { ...across, y: 0, height: this.lanes.y + this.lanes.height };
     this.height = Math.ceil(this.column.height) + 20;
@@ -60,7 +68,12 @@ class Frame {
   /** @param {Area} area */
   shows(area) {
     const { time, address } = this;
-    return area.first < time.high && area.end > time.low && area.low < address.high && area.high >= address.low;
+    return (
+      area.first < time.high &&
+      area.end > time.low &&
+      area.low < address.high &&
+      area.high >= address.low
+    );
   }
 
   /** @param {Area} area @param {number} least The shortest side. @returns {Box} */
@@ -68,7 +81,12 @@ class Frame {
     const [x, y] = [crisp(this.x(area.first)), crisp(this.y(area.high))];
     const [width, height] = [crisp(this.x(area.end)) - x, crisp(this.y(area.low)) - y];
     const [wider, taller] = [Math.max(least - width, 0), Math.max(least - height, 0)];
-    return { x: x - Math.floor(wider / 2), y: y - Math.ceil(taller / 2), width: width + wider, height: height + taller };
+    return {
+      x: x - Math.floor(wider / 2),
+      y: y - Math.ceil(taller / 2),
+      width: width + wider,
+      height: height + taller,
+    };
   }
 
   /** @param {number} step @returns {Box} */
@@ -79,13 +97,17 @@ class Frame {
   }
 }
 
-/** The middle of a pixel, where a thin line is sharp. @param {number} position */
+/**
+ * The middle of a pixel, where a thin line is sharp.
+ * @param {number} position
+ */
 function crisp(position) {
   return Math.round(position) - 0.5;
 }
 
 /**
- * @param {Interval} interval @param {number} most
+ * @param {Interval} interval
+ * @param {number} most
  * @param {(least: number) => number} roundUp Gives a distance between ticks that reads well.
  */
 function ticksOf(interval, most, roundUp) {
@@ -103,5 +125,10 @@ function cropped(outer, box) {
 
 /** @param {Box} box @param {number} pixels @returns {Box} */
 function inset(box, pixels) {
-  return { x: box.x + pixels, y: box.y + pixels, width: box.width - 2 * pixels, height: box.height - 2 * pixels };
+  return {
+    x: box.x + pixels,
+    y: box.y + pixels,
+    width: box.width - 2 * pixels,
+    height: box.height - 2 * pixels,
+  };
 }

@@ -13,7 +13,11 @@ class Interval {
     return this.low + this.span;
   }
 
-  /** @param {number} low @param {number} high @param {number} margin A share of the span, on each side. */
+  /**
+   * @param {number} low
+   * @param {number} high
+   * @param {number} margin A share of the span, on each side.
+   */
   show(low, high, margin = 0) {
     this.span = clamp((high - low) * (1 + 2 * margin), this.least, this.extent);
     this.low = clamp((low + high - this.span) / 2, 0, this.extent - this.span);
@@ -23,7 +27,10 @@ class Interval {
     this.show(0, this.extent);
   }
 
-  /** @param {number} factor Above 1 to come nearer. @param {number} about The value that stays put. */
+  /**
+   * @param {number} factor Above 1 to come nearer.
+   * @param {number} about The value that stays put.
+   */
   zoom(factor, about) {
     const share = clamp((about - this.low) / this.span, 0, 1);
     const still = this.low + share * this.span;
@@ -36,7 +43,11 @@ class Interval {
     this.low = clamp(this.low + share * this.span, 0, this.extent - this.span);
   }
 
-  /** Moves only if none of [low, high) is in view. @param {number} low @param {number} high */
+  /**
+   * Moves only if none of [low, high) is in view.
+   * @param {number} low
+   * @param {number} high
+   */
   reveal(low, high) {
     if (high > this.low && low < this.high) return;
     this.low = clamp((low + high - this.span) / 2, 0, this.extent - this.span);

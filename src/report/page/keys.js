@@ -31,7 +31,11 @@ function bindMapKeys(viewer, panel) {
   bindKeys(panel.surface, actions);
 }
 
-/** Leaves the browser its own shortcuts. @param {HTMLElement} target @param {Record<string, () => void>} actions */
+/**
+ * Leaves the browser its own shortcuts.
+ * @param {HTMLElement} target
+ * @param {Record<string, () => void>} actions
+ */
 function bindKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
     const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];

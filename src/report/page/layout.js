@@ -5,6 +5,7 @@
  * @property {string[]} methods
  * @property {string[]} streams
  * @property {{name: string[], stream: number[], method: number[]}} steps
+ * @property {string} [lastTime] When a table's last step ends.
  * @property {ArenaData[]} arenas
  *
  * @typedef {object} ArenaData Its tables are held by column.
@@ -17,13 +18,15 @@
  * @property {Exact[]} live By step.
  * @property {Exact} peak
  * @property {{first: number[], end: number[]}} peaks
- * @property {{name: string[], bytes: Exact[], alignment: Exact[], offset: (Exact | null)[], kind: number[],
- *   first: number[], end: number[], method: number[], stream: number[], pinned: number[]}} blocks
+ * @property {{name: string[], bytes: Exact[], alignment: Exact[], offset: (Exact | null)[], kind:
+ *   number[], first: number[], end: number[], method: number[], pinned: number[]}} blocks
  * @property {{first: number[], end: number[]}} [reach] By block, with several streams.
- * @property {{block: number[], first: number[], end: number[], low: Exact[], high: Exact[]}} pieces
+ * @property {{block: number[], first: number[], end: number[], low: Exact[], high: Exact[]}}
+ *   pieces
  * @property {{input: number[], output: number[], step: number[]}} overwrites
- * @property {{start: number[], name: (string | null)[], alias: number[], offset: Exact[], bytes: Exact[],
- *   type: string[], first: number[], end: number[], writer: number[], readers: number[][]}} members
+ * @property {{start: number[], name: (string | null)[], alias: number[], offset: Exact[], bytes:
+ *   Exact[], type: string[], first: number[], end: number[], writer: (number | null)[], readers:
+ *   number[][]}} members
  *
  * @typedef {{first: number, end: number, low: number, high: number}} Area Steps and addresses.
  */
@@ -48,18 +51,21 @@ class Layout {
     this.live = Float64Array.from(this.data.live, Number);
     this.top = Number(this.data.total);
     for (let block = 0; block < this.count; block++) {
-      if (this.low[block] + this.size[block] > this.top) this.top = this.low[block] + this.size[block];
+      if (this.low[block] + this.size[block] > this.top)
+        this.top = this.low[block] + this.size[block];
     }
+    /** @type {Record<"block" | "first" | "end" | "low" | "high" | "piece", number[]>} */
+    this.shapes = { block: [], first: [], end: [], low: [], high: [], piece: [] };
+    this.firstShape = new Uint32Array(this.count + 1);
     this.cutIntoShapes();
+    /** @type {string[] | null} */
+    this.searchable = null;
   }
 
   /** Makes the rectangles to draw: one for a block, or one for each stretch of a piecewise one. */
   cutIntoShapes() {
     const { pieces } = this.data;
-    /** @type {{block: number[], first: number[], end: number[], low: number[], high: number[], piece: number[]}} */
-    const shapes = { block: [], first: [], end: [], low: [], high: [], piece: [] };
-    this.shapes = shapes;
-    this.firstShape = new Uint32Array(this.count + 1);
+    const { shapes } = this;
     let piece = 0;
     for (let block = 0; block < this.count; block++) {
       const base = this.low[block];
@@ -77,7 +83,13 @@ class Layout {
       for (; pieces.block[piece] === block; piece++) {
         add(step, pieces.first[piece], 0, this.size[block], -1);
         step = pieces.end[piece];
-        add(pieces.first[piece], step, Number(pieces.low[piece]), Number(pieces.high[piece]), piece);
+        add(
+          pieces.first[piece],
+          step,
+          Number(pieces.low[piece]),
+          Number(pieces.high[piece]),
+          piece,
+        );
       }
       add(step, this.blocks.end[block], 0, this.size[block], -1);
       this.firstShape[block + 1] = shapes.block.length;
@@ -87,7 +99,12 @@ class Layout {
   /** @param {number} block @returns {Area} */
   areaOf(block) {
     const low = this.low[block];
-    return { first: this.blocks.first[block], end: this.blocks.end[block], low, high: low + this.size[block] };
+    return {
+      first: this.blocks.first[block],
+      end: this.blocks.end[block],
+      low,
+      high: low + this.size[block],
+    };
   }
 
   /** @param {number} shape @returns {Area} */
@@ -129,7 +146,10 @@ class Layout {
     return block.filter((_, shape) => first[shape] <= step && step < end[shape]);
   }
 
-  /** The block at a point, or failing that one within the slack, or -1. @param {Area} near */
+  /**
+   * The block at a point, or failing that one within the slack, or -1.
+   * @param {Area} near
+   */
   blockNear(near) {
     const { block, first, end, low, high } = this.shapes;
     const time = (near.first + near.end) / 2;
@@ -139,12 +159,21 @@ class Layout {
       if (first[shape] >= near.end || end[shape] <= near.first) continue;
       if (!(low[shape] < near.high && high[shape] > near.low)) continue;
       found = block[shape];
-      if (first[shape] <= time && time < end[shape] && low[shape] <= address && address < high[shape]) break;
+      if (
+        first[shape] <= time &&
+        time < end[shape] &&
+        low[shape] <= address &&
+        address < high[shape]
+      )
+        break;
     }
     return found;
   }
 
-  /** Rows of `members`, the owner first; none for a bare buffer. @param {number} block */
+  /**
+   * Rows of `members`, the owner first; none for a bare buffer.
+   * @param {number} block
+   */
   membersOf(block) {
     const { start } = this.data.members;
     return start.length === 0 ? [] : indices(start[block], start[block + 1]);
@@ -160,17 +189,26 @@ class Layout {
     return this.data.members.type[this.membersOf(block)[0]] ?? "";
   }
 
-  /** The blocks that have the words in their name or in an alias's. @param {string} words */
+  /**
+   * The blocks that have the words in their name or in an alias's.
+   * @param {string} words
+   */
   search(words) {
     this.searchable ??= this.blocks.name.map((name, block) =>
-      [name, ...this.membersOf(block).map((member) => this.data.members.name[member])].join("\n").toLowerCase(),
+      [name, ...this.membersOf(block).map((member) => this.data.members.name[member])]
+        .join("\n")
+        .toLowerCase(),
     );
     const wanted = words.toLowerCase();
     const { searchable } = this;
     return indices(0, this.count).filter((block) => searchable[block].includes(wanted));
   }
 
-  /** The bytes that the two blocks of a permitted overlap share. @param {number} row @returns {Area | null} */
+  /**
+   * The bytes that the two blocks of a permitted overlap share.
+   * @param {number} row
+   * @returns {Area | null}
+   */
   overwriteArea(row) {
     const { input, output, step } = this.data.overwrites;
     const [a, b] = [this.shapeAt(input[row], step[row]), this.shapeAt(output[row], step[row])];
@@ -180,12 +218,19 @@ class Layout {
     return low < high ? { first: step[row], end: step[row] + 1, low, high } : null;
   }
 
-  /** A table's steps go by their times. @param {number} step */
+  /**
+   * A table's steps go by their times.
+   * @param {number} step
+   */
   stepLabel(step) {
-    return this.isTable ? (this.plan.steps.name[step] ?? "end") : commas(step);
+    if (!this.isTable) return commas(step);
+    return this.plan.steps.name[step]?.replace("time ", "") ?? this.plan.lastTime ?? "the end";
   }
 
-  /** "step 3, conv". @param {number} step */
+  /**
+   * "step 3, conv".
+   * @param {number} step
+   */
   stepText(step) {
     if (this.isTable) return `time ${this.stepLabel(step)}`;
     return `step ${commas(step)}, ${this.plan.steps.name[step]}`;

@@ -9,7 +9,10 @@ function legendOf(sheet) {
   const arenas = sheet.panels.map((panel) => panel.layout.data);
   /** @type {LegendEntry[]} */
   const entries = [];
-  /** @type {(label: string, isUsed: (arena: ArenaData) => unknown, draw: LegendEntry["draw"]) => void} */
+  /**
+   * @type {(label: string, isUsed: (arena: ArenaData) => unknown, draw: LegendEntry["draw"]) =>
+   *   void}
+   */
   const add = (label, isUsed, draw) => {
     if (arenas.some(isUsed)) entries.push({ label, draw });
   };
@@ -21,16 +24,48 @@ function legendOf(sheet) {
     add(label, ({ blocks }) => blocks.kind.includes(id), plain(kind));
   });
   for (const kind of ALIASES.slice(1)) {
-    add(kind, ({ members }) => members.alias.includes(ALIASES.indexOf(kind)), (painter, box) => {
-      painter.rect(box, STYLES.temporary);
-      const right = { ...box, x: box.x + 8, width: box.width - 8 };
-      drawAlias(painter, kind, kind === "view" ? box : kind === "part" ? { ...box, height: box.height / 2 } : right);
-    });
+    add(
+      kind,
+      ({ members }) => members.alias.includes(ALIASES.indexOf(kind)),
+      (painter, box) => {
+        painter.rect(box, STYLES.temporary);
+        const right = { ...box, x: box.x + 8, width: box.width - 8 };
+        drawAlias(
+          painter,
+          kind,
+          kind === "view" ? box : kind === "part" ? { ...box, height: box.height / 2 } : right,
+        );
+      },
+    );
   }
-  add("piecewise: holds only the bytes it needs", ({ pieces }) => pieces.block.length, (painter, { x, y, width, height }) => {
-    const [right, bottom] = [x + width, y + height];
-    painter.path([x, bottom, x, y + 8, x + 6, y + 8, x + 6, y + 4, x + 13, y + 4, x + 13, y, right, y, right, bottom], STYLES.temporary);
-  });
+  add(
+    "piecewise: holds only the bytes it needs",
+    ({ pieces }) => pieces.block.length,
+    (painter, { x, y, width, height }) => {
+      const [right, bottom] = [x + width, y + height];
+      painter.path(
+        [
+          x,
+          bottom,
+          x,
+          y + 8,
+          x + 6,
+          y + 8,
+          x + 6,
+          y + 4,
+          x + 13,
+          y + 4,
+          x + 13,
+          y,
+          right,
+          y,
+          right,
+          bottom,
+        ],
+        STYLES.temporary,
+      );
+    },
+  );
   add("output written over input", ({ overwrites }) => overwrites.step.length, plain("overwrite"));
   add("may reach", ({ reach }) => reach, plain("reach"));
   add("tail", ({ tail }) => Number(tail), plain("tail"));

@@ -11,18 +11,25 @@ function placesOf(link) {
 
 /** @param {Layout} layout @param {number} arena @returns {DrawnViolation[]} */
 function violationsIn(layout, arena) {
-  const links = /** @type {HTMLElement[]} */ (Array.from(document.querySelectorAll("[data-violation]")));
+  const links = /** @type {HTMLElement[]} */ (
+    Array.from(document.querySelectorAll("[data-violation]"))
+  );
   return links.flatMap((link, at) => {
     const blocks = placesOf(link).flatMap((place) => (place.arena === arena ? [place.block] : []));
-    const area = link.dataset.violation === "overlap" && blocks.length > 1 ? clashOf(layout, blocks) : null;
-    return blocks.length === 0 ? [] : [{ number: at + 1, blocks, area: area ?? layout.areaOf(blocks[0]) }];
+    const area =
+      link.dataset.violation === "overlap" && blocks.length > 1 ? clashOf(layout, blocks) : null;
+    return blocks.length === 0
+      ? []
+      : [{ number: at + 1, blocks, area: area ?? layout.areaOf(blocks[0]) }];
   });
 }
 
 /**
  * The bytes that two of the blocks share while both are live. Where they meet only in another
  * interleaving, it spans the steps between them.
- * @param {Layout} layout @param {number[]} blocks @returns {Area | null}
+ * @param {Layout} layout
+ * @param {number[]} blocks
+ * @returns {Area | null}
  */
 function clashOf(layout, blocks) {
   const areas = blocks.map((block) => layout.areaOf(block));
@@ -30,7 +37,10 @@ function clashOf(layout, blocks) {
     for (const b of areas.slice(at + 1)) {
       const [low, high] = [Math.max(a.low, b.low), Math.min(a.high, b.high)];
       const [first, end] = [Math.max(a.first, b.first), Math.min(a.end, b.end)];
-      if (low < high) return first < end ? { first, end, low, high } : { first: end - 0.5, end: first + 0.5, low, high };
+      if (low < high)
+        return first < end
+          ? { first, end, low, high }
+          : { first: end - 0.5, end: first + 0.5, low, high };
     }
   }
   return null;
@@ -46,6 +56,11 @@ function bindLinks(viewer) {
     const places = placesOf(link);
     const arena = places[0]?.arena ?? Number(link.dataset.arena ?? viewer.arena);
     const blocks = places.flatMap((place) => (place.arena === arena ? [place.block] : []));
-    viewer.follow(arena, blocks, link.dataset.step === undefined ? null : Number(link.dataset.step), "violation" in link.dataset);
+    viewer.follow(
+      arena,
+      blocks,
+      link.dataset.step === undefined ? null : Number(link.dataset.step),
+      "violation" in link.dataset,
+    );
   });
 }

@@ -19,7 +19,9 @@ addEventListener("DOMContentLoaded", () => {
   bindChoices(viewer);
   bindButtons(viewer);
   // The arena that does not fit is the one that the reader came for.
-  const tooLarge = data.after.arenas.findIndex(({ total, capacity }) => BigInt(total) > BigInt(capacity ?? total));
+  const tooLarge = data.after.arenas.findIndex(
+    ({ total, capacity }) => BigInt(total) > BigInt(capacity ?? total),
+  );
   viewer.showArena(Math.max(tooLarge, 0));
   const [largest] = viewer.table.rows;
   if (largest !== undefined) viewer.select(largest);
@@ -31,7 +33,9 @@ function bindChoices(viewer) {
   const { after, before } = viewer.data;
   const [arena, method, compare, search] = ["arena", "method", "compare", "search"].map(byId);
 
-  after.arenas.forEach(({ device, total }, at) => arena.add(new Option(`${device}, ${inUnits(total)}`, String(at))));
+  after.arenas.forEach(({ device, total }, at) =>
+    arena.add(new Option(`${device}, ${inUnits(total)}`, String(at))),
+  );
   arena.parentElement.hidden = after.arenas.length < 2;
   arena.addEventListener("change", () => viewer.showArena(Number(arena.value)));
 

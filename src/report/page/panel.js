@@ -1,9 +1,14 @@
 /**
  * One plan of one arena on the screen, with what is picked in it.
+ *
  * @typedef {{number: number, blocks: number[], area: Area | null}} DrawnViolation
  */
 class Panel {
-  /** @param {Sheet} sheet @param {Layout} layout @param {string} label "Before", "After", or empty if alone. */
+  /**
+   * @param {Sheet} sheet
+   * @param {Layout} layout
+   * @param {string} label "Before", "After", or empty if alone.
+   */
   constructor(sheet, layout, label) {
     this.sheet = sheet;
     this.layout = layout;
@@ -12,9 +17,15 @@ class Panel {
     this.step = layout.data.peaks.first[0] ?? 0;
     this.selected = -1;
     this.hovered = -1;
-    /** The blocks that a link in the text points at. @type {number[]} */
+    /**
+     * The blocks that a link in the text points at.
+     * @type {number[]}
+     */
     this.marked = [];
-    /** By block, while there is a search. @type {Uint8Array | null} */
+    /**
+     * By block, while there is a search.
+     * @type {Uint8Array | null}
+     */
     this.matched = null;
     /** @type {DrawnViolation[]} */
     this.violations = [];
@@ -28,11 +39,22 @@ class Panel {
     const description = `Map of the ${layout.data.device} arena${label && `, ${label.toLowerCase()}`}`;
     this.surface = element(
       "div",
-      { class: "surface", tabindex: 0, role: "application", "aria-label": description, "aria-describedby": "hint" },
+      {
+        class: "surface",
+        tabindex: 0,
+        role: "application",
+        "aria-label": description,
+        "aria-describedby": "hint",
+      },
       this.base.canvas,
       this.marks.canvas,
     );
-    this.root = element("div", { class: "panel" }, ...(label ? [element("h3", {}, this.heading)] : []), this.surface);
+    this.root = element(
+      "div",
+      { class: "panel" },
+      ...(label ? [element("h3", {}, this.heading)] : []),
+      this.surface,
+    );
     this.frame = new Frame(this, 600);
   }
 
@@ -49,7 +71,10 @@ class Panel {
     return this.matched !== null && this.matched[block] === 0;
   }
 
-  /** Draws at the next frame. @param {"all" | "marks"} what */
+  /**
+   * Draws at the next frame.
+   * @param {"all" | "marks"} what
+   */
   repaint(what) {
     this.isStale ||= what === "all";
     if (this.isQueued) return;
@@ -72,9 +97,14 @@ class Panel {
     drawMarks(this.marks, this.frame);
   }
 
-  /** Zooms to the blocks that have a place. @param {number[]} blocks */
+  /**
+   * Zooms to the blocks that have a place.
+   * @param {number[]} blocks
+   */
   zoomTo(blocks) {
-    const areas = blocks.map((block) => this.layout.areaOf(block)).filter((area) => !Number.isNaN(area.low));
+    const areas = blocks
+      .map((block) => this.layout.areaOf(block))
+      .filter((area) => !Number.isNaN(area.low));
     if (areas.length === 0) return;
     const first = Math.min(...areas.map((area) => area.first));
     this.time.show(first - 1, Math.max(...areas.map((area) => area.end)) + 1, 0.5);

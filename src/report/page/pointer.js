@@ -23,7 +23,13 @@ function bindPointer(viewer, panel) {
     drag.hasMoved ||= Math.hypot(point.x - drag.start.x, point.y - drag.start.y) > 3;
     if (!drag.hasMoved) return;
     const { map } = panel.frame;
-    if (drag.frames) panel.dragged = DOMQuad.fromQuad({ p1: drag.start, p2: point, p3: point, p4: point }).getBounds();
+    if (drag.frames)
+      panel.dragged = DOMQuad.fromQuad({
+        p1: drag.start,
+        p2: point,
+        p3: point,
+        p4: point,
+      }).getBounds();
     else viewer.pan((drag.last.x - point.x) / map.width, (point.y - drag.last.y) / map.height);
     drag.last = point;
     hover(panel, null, event);
@@ -37,14 +43,27 @@ function bindPointer(viewer, panel) {
     drag = panel.dragged = null;
     panel.repaint("marks");
   });
-  surface.addEventListener("pointerleave", (/** @type {PointerEvent} */ event) => hover(panel, null, event));
-  surface.addEventListener("dblclick", () => (panel.selected >= 0 ? viewer.zoomToSelected() : viewer.showAll()));
-  surface.addEventListener("wheel", (/** @type {WheelEvent} */ event) => turnWheel(panel, pointOf(event), event), {
-    passive: false,
-  });
+  surface.addEventListener("pointerleave", (/** @type {PointerEvent} */ event) =>
+    hover(panel, null, event),
+  );
+  surface.addEventListener("dblclick", () =>
+    panel.selected >= 0 ? viewer.zoomToSelected() : viewer.showAll(),
+  );
+  surface.addEventListener(
+    "wheel",
+    (/** @type {WheelEvent} */ event) => turnWheel(panel, pointOf(event), event),
+    {
+      passive: false,
+    },
+  );
 }
 
-/** Until the map has been clicked, a plain wheel scrolls the page. @param {Panel} panel @param {DOMPoint} point @param {WheelEvent} event */
+/**
+ * Until the map has been clicked, a plain wheel scrolls the page.
+ * @param {Panel} panel
+ * @param {DOMPoint} point
+ * @param {WheelEvent} event
+ */
 function turnWheel(panel, point, event) {
   if (!event.ctrlKey && !event.metaKey && document.activeElement !== panel.surface) return;
   event.preventDefault();
@@ -53,8 +72,13 @@ function turnWheel(panel, point, event) {
   // Browsers turn Shift and the wheel into a sideways scroll.
   const factor = Math.exp(-clamp((event.deltaY || event.deltaX) * scale, -200, 200) / 300);
   if (event.shiftKey || point.x < frame.map.x) frame.address.zoom(factor, frame.addressAt(point.y));
-  else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) frame.time.pan((event.deltaX * scale) / frame.map.width);
-  else frame.time.zoom(factor, frame.time.low + ((point.x - frame.map.x) / frame.map.width) * frame.time.span);
+  else if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
+    frame.time.pan((event.deltaX * scale) / frame.map.width);
+  else
+    frame.time.zoom(
+      factor,
+      frame.time.low + ((point.x - frame.map.x) / frame.map.width) * frame.time.span,
+    );
   hover(panel, null, event);
   panel.sheet.repaint("all");
 }
@@ -75,7 +99,12 @@ function under(frame, { x, y }) {
   const step = Math.floor(frame.timeAt(x));
   if (x < map.x || x >= map.x + map.width || step >= layout.stepCount) return null;
   if (y < map.y || y > map.y + map.height) return { step, block: -1 };
-  const near = { first: frame.timeAt(x - 2), end: frame.timeAt(x + 2), low: frame.addressAt(y + 2), high: frame.addressAt(y - 2) };
+  const near = {
+    first: frame.timeAt(x - 2),
+    end: frame.timeAt(x + 2),
+    low: frame.addressAt(y + 2),
+    high: frame.addressAt(y - 2),
+  };
   return { step, block: layout.blockNear(near) };
 }
 

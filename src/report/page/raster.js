@@ -1,8 +1,11 @@
-/** @typedef {(left: number, top: number, right: number, bottom: number, fill: number) => void} AddRect */
+/**
+ * @typedef {(left: number, top: number, right: number, bottom: number, fill: number) => void}
+ *   AddRect
+ */
 
 /**
- * Paints rectangles in time proportional to their number plus the pixels, however large they are or
- * however they overlap: each marks only its four corners, and running sums spread the marks.
+ * Paints rectangles in time proportional to their number plus the pixels, however large they are
+ * or however they overlap: each marks only its four corners, and running sums spread the marks.
  */
 class Raster {
   /** Each solid rectangle adds this and the index of its fill, so two never pass for one. */
@@ -29,8 +32,11 @@ class Raster {
   }
 
   /**
-   * A rectangle that covers no pixel's centre is faint, so that nothing vanishes and holes still show.
-   * @param {Box} box @param {string[]} fills @param {(add: AddRect) => void} list
+   * A rectangle that covers no pixel's centre is faint, so that nothing vanishes and holes still
+   * show.
+   * @param {Box} box
+   * @param {string[]} fills
+   * @param {(add: AddRect) => void} list
    * @returns {HTMLCanvasElement}
    */
   paint(box, fills, list) {

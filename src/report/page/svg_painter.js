@@ -7,7 +7,11 @@ class SvgPainter {
   constructor(width, height) {
     this.definitions = svgElement("defs");
     const font = { "font-family": FONT_FAMILY, "font-size": FONT_SIZE };
-    this.root = svgElement("svg", { width, height, viewBox: `0 0 ${width} ${height}`, ...font }, this.definitions);
+    this.root = svgElement(
+      "svg",
+      { width, height, viewBox: `0 0 ${width} ${height}`, ...font },
+      this.definitions,
+    );
     this.parent = this.root;
     /** @type {Map<string, string>} */
     this.patterns = new Map();
@@ -16,7 +20,11 @@ class SvgPainter {
   /** @param {Box} box @param {Style} style */
   rect(box, style) {
     const { x, y, width, height } = box;
-    this.shape("rect", { x: brief(x), y: brief(y), width: brief(width), height: brief(height) }, style);
+    this.shape(
+      "rect",
+      { x: brief(x), y: brief(y), width: brief(width), height: brief(height) },
+      style,
+    );
   }
 
   /** @param {number[]} points @param {Style} style */
@@ -38,7 +46,9 @@ class SvgPainter {
     this.parent.append(node);
     if (!style.pattern) return;
     const fill = this.pattern(style.pattern, color(style.hatch ?? "hatch"));
-    this.parent.append(svgElement(tag, { ...geometry, fill, opacity: style.alpha, "pointer-events": "none" }));
+    this.parent.append(
+      svgElement(tag, { ...geometry, fill, opacity: style.alpha, "pointer-events": "none" }),
+    );
   }
 
   /** @param {string} name @param {string} ink */
@@ -61,7 +71,12 @@ class SvgPainter {
 
   /** @param {string} text @param {number} x @param {number} y @param {TextStyle} style */
   text(text, x, y, style = {}) {
-    const halo = { stroke: color("surface"), "stroke-width": 3, "stroke-linejoin": "round", "paint-order": "stroke" };
+    const halo = {
+      stroke: color("surface"),
+      "stroke-width": 3,
+      "stroke-linejoin": "round",
+      "paint-order": "stroke",
+    };
     const attributes = {
       x: brief(x),
       y: brief(y),
@@ -75,7 +90,10 @@ class SvgPainter {
 
   /** @param {Box} box @param {() => void} draw */
   clip(box, draw) {
-    this.group({ "clip-path": this.define(svgElement("clipPath", {}, svgElement("rect", box))) }, draw);
+    this.group(
+      { "clip-path": this.define(svgElement("clipPath", {}, svgElement("rect", box))) },
+      draw,
+    );
   }
 
   /** @param {Record<string, string>} attributes @param {() => void} draw */
@@ -111,7 +129,10 @@ function brief(pixels) {
   return Math.round(pixels * 1000) / 1000;
 }
 
-/** XML has no way to write these two characters. @param {string} text */
+/**
+ * XML has no way to write these two characters.
+ * @param {string} text
+ */
 function xmlText(text) {
   return text.replace(/[\ufffe\uffff]/g, "\ufffd");
 }

@@ -2,16 +2,24 @@
 
 /** As viewer.css has it. */
 const ROW_HEIGHT = 28;
-/** Browsers refuse a much taller element, so past this the scroll bar moves several rows a pixel. */
+/**
+ * Browsers refuse a much taller element, so past this the scroll bar moves several rows a pixel.
+ */
 const TALLEST_LIST = 8e6;
 
 class Table {
   /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
-    /** Blocks. @type {number[]} */
+    /**
+     * Blocks.
+     * @type {number[]}
+     */
     this.rows = [];
-    /** What `rows` was made from. @type {unknown[]} */
+    /**
+     * What `rows` was made from.
+     * @type {unknown[]}
+     */
     this.source = [];
     this.column = "bytes";
     this.direction = -1;
@@ -22,7 +30,8 @@ class Table {
       if (row) viewer.select(Number(row.dataset.block));
       if (event.detail === 2) viewer.zoomToSelected();
     });
-    for (const header of this.headers) header.addEventListener("click", () => this.sortBy(header.dataset.column));
+    for (const header of this.headers)
+      header.addEventListener("click", () => this.sortBy(header.dataset.column));
     const page = 10;
     bindKeys(byId("grid"), {
       ArrowDown: () => this.move(1),
@@ -45,20 +54,29 @@ class Table {
     this.direction = column === this.column ? -this.direction : column === "bytes" ? -1 : 1;
     this.column = column;
     for (const header of this.headers) header.removeAttribute("aria-sort");
-    this.headers.find((header) => header.dataset.column === column).ariaSort = this.direction > 0 ? "ascending" : "descending";
+    this.headers.find((header) => header.dataset.column === column).ariaSort =
+      this.direction > 0 ? "ascending" : "descending";
     this.refill();
   }
 
-  /** A search lists whole sizes, and a step what each needs then. @param {number} block */
+  /**
+   * A search lists whole sizes, and a step what each needs then.
+   * @param {number} block
+   */
   bytesOf(block) {
     const { layout, step, matched } = this.viewer.panel;
     return matched ? layout.blocks.bytes[block] : layout.bytesAt(block, step);
   }
 
-  /** Numbers and BigInts compare exactly with one another. @param {number} block @returns {number | bigint | string} */
+  /**
+   * Numbers and BigInts compare exactly with one another.
+   * @param {number} block
+   * @returns {number | bigint | string}
+   */
   keyOf(block) {
     const { name, kind, offset, first, end } = this.viewer.panel.layout.blocks;
-    if (this.column === "name") return name[block].toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, "0"));
+    if (this.column === "name")
+      return name[block].toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, "0"));
     if (this.column === "kind") return KINDS[kind[block]];
     if (this.column === "first") return first[block];
     if (this.column === "end") return end[block];
@@ -71,11 +89,16 @@ class Table {
     const source = [layout, matched ?? step, this.column, this.direction];
     if (source.some((part, at) => part !== this.source[at])) {
       this.source = source;
-      const blocks = matched ? indices(0, layout.count).filter((block) => matched[block]) : layout.liveAt(step);
+      const blocks = matched
+        ? indices(0, layout.count).filter((block) => matched[block])
+        : layout.liveAt(step);
       const keys = blocks.map((block) => this.keyOf(block));
       /** @type {(a: number, b: number) => number} */
-      const compare = (a, b) => (keys[a] < keys[b] ? -this.direction : keys[a] > keys[b] ? this.direction : 0);
-      this.rows = indices(0, blocks.length).sort(compare).map((row) => blocks[row]);
+      const compare = (a, b) =>
+        keys[a] < keys[b] ? -this.direction : keys[a] > keys[b] ? this.direction : 0;
+      this.rows = indices(0, blocks.length)
+        .sort(compare)
+        .map((row) => blocks[row]);
       byId("row-space").style.height = `${Math.min(this.rows.length * ROW_HEIGHT, TALLEST_LIST)}px`;
       byId("grid").ariaRowCount = this.rows.length + 1;
       byId("grid").style.setProperty("--digits", Math.max(commas(Math.ceil(layout.top)).length, 7));
@@ -92,14 +115,21 @@ class Table {
     const plan = label && `${label}: `;
     if (!matched) {
       const hasSteps = layout.stepCount > 0;
-      byId("list-title").textContent = hasSteps ? `${plan}${plan ? "live" : "Live"} at ${layout.stepText(step)}` : "Nothing runs";
-      byId("list-note").textContent = hasSteps ? `${tensors} in ${sizeText(layout.data.live[step])}` : "";
+      byId("list-title").textContent = hasSteps
+        ? `${plan}${plan ? "live" : "Live"} at ${layout.stepText(step)}`
+        : "Nothing runs";
+      byId("list-note").textContent = hasSteps
+        ? `${tensors} in ${sizeText(layout.data.live[step])}`
+        : "";
       return;
     }
     byId("list-title").textContent = `${plan}${tensors} found`;
     const elsewhere = viewer.data.after.arenas.flatMap(({ device }, arena) => {
-      const count = arena === viewer.arena ? 0 : viewer.sheetOf(arena).after.layout.search(viewer.query).length;
-      return count === 0 ? [] : [" ", linkButton(`${commas(count)} in ${device}`, () => viewer.showArena(arena))];
+      const count =
+        arena === viewer.arena ? 0 : viewer.sheetOf(arena).after.layout.search(viewer.query).length;
+      return count === 0
+        ? []
+        : [" ", linkButton(`${commas(count)} in ${device}`, () => viewer.showArena(arena))];
     });
     byId("list-note").replaceChildren("Enter in the search box goes to the next.", ...elsewhere);
     announce(`${tensors} found`);
@@ -108,7 +138,10 @@ class Table {
   /** How many pixels of rows go by for one pixel of scrolling. */
   get gearing() {
     const { clientHeight } = this.scroller;
-    return Math.max(1, (this.rows.length * ROW_HEIGHT - clientHeight) / (TALLEST_LIST - clientHeight));
+    return Math.max(
+      1,
+      (this.rows.length * ROW_HEIGHT - clientHeight) / (TALLEST_LIST - clientHeight),
+    );
   }
 
   draw() {
@@ -140,12 +173,23 @@ class Table {
     ];
     return element(
       "div",
-      { role: "row", id: `row-${row}`, "data-block": block, "aria-rowindex": row + 2, "aria-selected": block === selected },
-      ...cells.map((cell, column) => element("div", { role: "gridcell", title: cell }, column === 0 ? nameElement(cell) : cell)),
+      {
+        role: "row",
+        id: `row-${row}`,
+        "data-block": block,
+        "aria-rowindex": row + 2,
+        "aria-selected": block === selected,
+      },
+      ...cells.map((cell, column) =>
+        element("div", { role: "gridcell", title: cell }, column === 0 ? nameElement(cell) : cell),
+      ),
     );
   }
 
-  /** Selects a row some way from the selected one. @param {number} distance */
+  /**
+   * Selects a row some way from the selected one.
+   * @param {number} distance
+   */
   move(distance, wraps = false) {
     const { length } = this.rows;
     if (length === 0) return;

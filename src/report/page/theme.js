@@ -18,6 +18,7 @@
  * @property {boolean} [halo] For text that lies over other things.
  *
  * @typedef {{x: number, y: number, width: number, height: number}} Box In CSS pixels.
+ *
  * @typedef {CanvasPainter | SvgPainter} Painter
  */
 
@@ -25,7 +26,10 @@ const FONT_SIZE = 11;
 const FONT_FAMILY = 'system-ui, "Segoe UI", Roboto, "Liberation Sans", sans-serif';
 const TILE = 8;
 
-/** Paths that repeat every TILE pixels. @type {Record<string, string>} */
+/**
+ * Paths that repeat every TILE pixels.
+ * @type {Record<string, string>}
+ */
 const PATTERNS = {
   rising: "M-2 2l4-4M0 8l8-8M6 10l4-4",
   falling: "M-2 6l4 4M0 0l8 8M6-2l4 4",
@@ -58,7 +62,10 @@ const STYLES = {
 /** @type {Map<string, string>} */
 const knownColors = new Map();
 
-/** "rgb(…)" in the present theme. @param {string} name */
+/**
+ * "rgb(…)" in the present theme.
+ * @param {string} name
+ */
 function color(name) {
   if (!knownColors.has(name)) {
     const probe = byId("announcer");
@@ -68,7 +75,10 @@ function color(name) {
   return /** @type {string} */ (knownColors.get(name));
 }
 
-/** Follows the system's theme until the button is pressed. @param {() => void} repaint */
+/**
+ * Follows the system's theme until the button is pressed.
+ * @param {() => void} repaint
+ */
 function bindTheme(repaint) {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const { style } = document.documentElement;
@@ -87,7 +97,9 @@ function bindTheme(repaint) {
   label();
 }
 
-const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+const ruler = /** @type {CanvasRenderingContext2D} */ (
+  document.createElement("canvas").getContext("2d")
+);
 ruler.font = `${FONT_SIZE}px ${FONT_FAMILY}`;
 
 /** @param {string} text */
@@ -95,7 +107,11 @@ function textWidth(text) {
   return ruler.measureText(text).width;
 }
 
-/** As much of the text as fits, or nothing if that is too little to read. @param {string} text @param {number} room */
+/**
+ * As much of the text as fits, or nothing if that is too little to read.
+ * @param {string} text
+ * @param {number} room
+ */
 function fitted(text, room) {
   let shown = text;
   for (let width = textWidth(shown); width > room; width = textWidth(shown)) {

@@ -6,7 +6,10 @@ class Viewer {
   constructor(data) {
     this.data = data;
     this.arena = 0;
-    /** Made when first shown. @type {Sheet[]} */
+    /**
+     * Made when first shown.
+     * @type {Sheet[]}
+     */
     this.sheets = [];
     this.table = new Table(this);
     this.resizer = new ResizeObserver(() => this.sheet.repaint("all"));
@@ -71,7 +74,8 @@ class Viewer {
   search() {
     for (const panel of this.sheet.panels) {
       panel.matched = this.query ? new Uint8Array(panel.layout.count) : null;
-      if (panel.matched) for (const block of panel.layout.search(this.query)) panel.matched[block] = 1;
+      if (panel.matched)
+        for (const block of panel.layout.search(this.query)) panel.matched[block] = 1;
     }
     this.sheet.repaint("all");
     this.refresh();
@@ -91,7 +95,9 @@ class Viewer {
     panel.time.reveal(panel.step, panel.step + 1);
     panel.repaint("all");
     this.refresh();
-    announce(`${panel.layout.stepText(panel.step)}: ${sizeText(panel.layout.data.live[panel.step])} live`);
+    announce(
+      `${panel.layout.stepText(panel.step)}: ${sizeText(panel.layout.data.live[panel.step])} live`,
+    );
   }
 
   goToNextPeak() {
@@ -99,7 +105,10 @@ class Viewer {
     if (first.length > 0) this.goToStep(first.find((step) => step > this.panel.step) ?? first[0]);
   }
 
-  /** Brings it into view, at a step where it is live. @param {number} block -1 for none. */
+  /**
+   * Brings it into view, at a step where it is live.
+   * @param {number} block -1 for none.
+   */
   select(block) {
     const { panel } = this;
     const { layout } = panel;
@@ -107,22 +116,29 @@ class Viewer {
     panel.marked = [];
     if (block >= 0) {
       const [firstShape] = layout.shapesOf(block);
-      if (layout.shapeAt(block, panel.step) < 0 && firstShape !== undefined) panel.step = layout.shapes.first[firstShape];
+      if (layout.shapeAt(block, panel.step) < 0 && firstShape !== undefined)
+        panel.step = layout.shapes.first[firstShape];
       const shape = layout.shapeAt(block, panel.step);
       const area = shape < 0 ? layout.areaOf(block) : layout.areaOfShape(shape);
       panel.time.reveal(area.first, area.end);
       if (!Number.isNaN(area.low)) this.sheet.address.reveal(area.low, area.high);
-      announce(`${layout.blocks.name[block]}, ${sizeText(layout.blocks.bytes[block])}, ${placeText(layout, block)}`);
+      announce(
+        `${layout.blocks.name[block]}, ${sizeText(layout.blocks.bytes[block])}, ${placeText(layout, block)}`,
+      );
     }
     this.sheet.repaint("all");
     this.refresh();
     this.table.revealSelected();
   }
 
-  /** Selects the live block that lies next above or below. @param {1 | -1} direction */
+  /**
+   * Selects the live block that lies next above or below.
+   * @param {1 | -1} direction
+   */
   selectNeighbour(direction) {
     const { layout, step, selected } = this.panel;
-    const low = (/** @type {number} */ block) => layout.shapes.low[layout.shapeAt(block, step)] || 0;
+    const low = (/** @type {number} */ block) =>
+      layout.shapes.low[layout.shapeAt(block, step)] || 0;
     const live = layout.liveAt(step).sort((a, b) => direction * (low(a) - low(b)));
     if (live.length > 0) this.select(live[Math.min(live.indexOf(selected) + 1, live.length - 1)]);
   }
@@ -132,18 +148,30 @@ class Viewer {
     this.sheet.repaint("all");
   }
 
-  /** About the step and the selection. @param {number} inTime @param {number} inAddress */
+  /**
+   * About the step and the selection.
+   * @param {number} inTime
+   * @param {number} inAddress
+   */
   zoom(inTime, inAddress) {
     const { time, step, selected, layout } = this.panel;
     const { address } = this.sheet;
     /** @type {(interval: Interval, wanted: number) => number} */
-    const ifInView = ({ low, high }, wanted) => (low <= wanted && wanted <= high ? wanted : (low + high) / 2);
+    const ifInView = ({ low, high }, wanted) =>
+      low <= wanted && wanted <= high ? wanted : (low + high) / 2;
     time.zoom(inTime, ifInView(time, step + 0.5));
-    address.zoom(inAddress, ifInView(address, selected < 0 ? 0 : layout.low[selected] + layout.size[selected] / 2));
+    address.zoom(
+      inAddress,
+      ifInView(address, selected < 0 ? 0 : layout.low[selected] + layout.size[selected] / 2),
+    );
     this.sheet.repaint("all");
   }
 
-  /** By shares of the view. @param {number} inTime @param {number} inAddress */
+  /**
+   * By shares of the view.
+   * @param {number} inTime
+   * @param {number} inAddress
+   */
   pan(inTime, inAddress) {
     this.panel.time.pan(inTime);
     this.sheet.address.pan(inAddress);
@@ -158,7 +186,10 @@ class Viewer {
 
   /**
    * Goes where a link in the text points.
-   * @param {number} arena @param {number[]} blocks @param {number | null} step @param {boolean} zooms
+   * @param {number} arena
+   * @param {number[]} blocks
+   * @param {number | null} step
+   * @param {boolean} zooms
    */
   follow(arena, blocks, step, zooms) {
     byId("search").value = "";
