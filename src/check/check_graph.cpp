@@ -1,7 +1,7 @@
 #include <utility>
 #include <vector>
 
-#include "arenaplan/check/check.h"
+#include "check/or_leave.h"
 #include "check/rules.h"
 #include "core/try.h"
 
@@ -48,7 +48,9 @@ void drop_needless_places(const Method& method, MethodPlan& plan) {
 }  // namespace
 }  // namespace checker
 
-Result<Verdict<CheckedPlan>> check(Graph graph, Plan plan) {
+Result<Verdict<CheckedPlan>> check(Graph graph, Plan plan) { return check_or_leave(graph, plan); }
+
+Result<Verdict<CheckedPlan>> check_or_leave(Graph& graph, Plan& plan) {
   ARENAPLAN_TRY(validate(graph));
   ARENAPLAN_TRY(validate(plan, graph));
   Verdict<CheckedPlan> verdict{.violations = checker::find_violations(graph, plan)};

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "arenaplan/check/check.h"
 #include "check/byte_map.h"
 #include "check/findings.h"
+#include "check/or_leave.h"
 #include "core/text.h"
 #include "core/try.h"
 
@@ -200,6 +200,10 @@ Result<void> validate_offsets(const Problem& problem, const std::vector<Bytes>& 
 }  // namespace checker
 
 Result<Verdict<CheckedPacking>> check(Problem problem, std::vector<Bytes> offsets) {
+  return check_or_leave(problem, offsets);
+}
+
+Result<Verdict<CheckedPacking>> check_or_leave(Problem& problem, std::vector<Bytes>& offsets) {
   ARENAPLAN_TRY(validate(problem));
   ARENAPLAN_TRY(checker::validate_offsets(problem, offsets));
   Verdict<CheckedPacking> verdict{.violations = checker::TableRules(problem, offsets).run()};

@@ -3,6 +3,7 @@
 #include <set>
 #include <string_view>
 
+#include "check/or_leave.h"
 #include "core/try.h"
 
 namespace arenaplan::jobs {
@@ -28,7 +29,7 @@ Result<CheckedPlan> Outcome::graph_plan() const {
 }
 
 Result<void> Outcome::judge(Graph graph, Plan claimed) {
-  ARENAPLAN_ASSIGN(auto verdict, check(graph, claimed));
+  ARENAPLAN_ASSIGN(auto verdict, check_or_leave(graph, claimed));
   take(std::move(verdict));
   if (!plan)
     refused_plan = std::make_shared<RefusedPlan>(RefusedPlan{std::move(graph), std::move(claimed)});
@@ -36,7 +37,7 @@ Result<void> Outcome::judge(Graph graph, Plan claimed) {
 }
 
 Result<void> Outcome::judge(Problem problem, std::vector<Bytes> offsets) {
-  ARENAPLAN_ASSIGN(auto verdict, check(problem, offsets));
+  ARENAPLAN_ASSIGN(auto verdict, check_or_leave(problem, offsets));
   take(std::move(verdict));
   if (packing) return {};
   refused_packing = std::make_shared<RefusedPacking>(
