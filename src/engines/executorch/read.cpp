@@ -93,8 +93,20 @@ class MethodReader {
     std::vector<ValueId> ids(count(source));
     for (std::uint32_t index = 0; index < ids.size(); ++index) {
       ARENAPLAN_ASSIGN(ids[index], read_id(source->Get(index), what));
+      ARENAPLAN_TRY(spend(tensors_in(ids[index])));
     }
     return ids;
+  }
+
+  /// Each use of a list is a use of all of these.
+  std::uint64_t tensors_in(ValueId id) const {
+    const auto* const list = std::get_if<TensorList>(&method_.values[id]);
+    return list == nullptr ? 0 : list->items.size();
+  }
+
+  /// Any tensor of `to` may come to point at any of `from`.
+  Result<void> spend_on_pointing(ValueId from, ValueId to) {
+    return spend((tensors_in(from) + 1) * (tensors_in(to) + 1));
   }
 
   Result<ValueId> read_tensor_id(std::int64_t index) const {
@@ -222,6 +234,9 @@ class MethodReader {
       ARENAPLAN_ASSIGN(kernel.op,
                        index_below("operator", call->callee(), method_.operators.size()));
       ARENAPLAN_ASSIGN(kernel.args, read_ids("value", call->args()));
+      if (method_.operators[kernel.op].name == "executorch_prim::et_view" && !kernel.args.empty()) {
+        ARENAPLAN_TRY(spend_on_pointing(kernel.args.front(), kernel.args.back()));
+      }
       return kernel;
     }
     if (const wire::HandOff* const call = source.action_as_delegate()) return read_hand_off(*call);
@@ -229,10 +244,12 @@ class MethodReader {
       Move move;
       ARENAPLAN_ASSIGN(move.from, read_id(pair->first()));
       ARENAPLAN_ASSIGN(move.to, read_id(pair->second()));
+      ARENAPLAN_TRY(spend_on_pointing(move.from, move.to));
       return move;
     }
     if (const wire::Pair* const pair = source.action_as_jump()) {
       ARENAPLAN_ASSIGN(const ValueId condition, read_id(pair->first()));
+      ARENAPLAN_TRY(spend(tensors_in(condition)));
       const auto destination = static_cast<std::uint32_t>(pair->second());
       if (destination > chain_length) {
         return invalid("it jumps to instruction {}, and the chain has {}", pair->second(),

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::uint32_t schema_version = 3;
 constexpr std::uint32_t max_table_depth = 8;
-constexpr std::uint32_t max_tables = 4'000'000;
+constexpr std::size_t max_tables = 4'000'000;
 
 }  // namespace
 
@@ -26,7 +26,9 @@ Result<VerifiedFile> VerifiedFile::open(std::string_view file) {
   if (reinterpret_cast<std::uintptr_t>(file.data()) % alignof(std::uint64_t) != 0) {
     result.copy_.assign(file.begin(), file.end());
   }
-  flatbuffers::Verifier verifier(result.start(), file.size(), max_table_depth, max_tables);
+  // A reference takes four bytes, so only lists that are shared over and over can reach this limit.
+  const auto tables = static_cast<std::uint32_t>(std::min(file.size() / 4, max_tables));
+  flatbuffers::Verifier verifier(result.start(), file.size(), max_table_depth, tables);
   if (!wire::VerifyRootBuffer(verifier)) {
     return invalid("the model is truncated or damaged: its tables do not fit in its {} bytes",
                    with_commas(static_cast<Bytes>(file.size())));
