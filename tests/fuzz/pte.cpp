@@ -1,0 +1,106 @@
+#include "arenaplan/engines/executorch/plan_program.h"
+#include "arenaplan/engines/executorch/program_memory.h"
+#include "engines/executorch/encode.h"
+#include "engines/executorch/script.h"
+#include "fuzz/flatbuffer.h"
+#include "fuzz/properties.h"
+
+namespace arenaplan::fuzz {
+namespace {
+
+using executorch::ProgramVerdict;
+using executorch::ValueId;
+using executorch::test::Script;
+
+void require_all_readable(const ProgramVerdict& verdict) {
+  for (const Violation& violation : verdict.violations) require_readable(violation.message);
+  for (const std::string& sentence : verdict.unproved) require_readable(sentence);
+  for (const std::string& sentence : verdict.notes) require_readable(sentence);
+}
+
+Reached run(std::string_view file) {
+  const Result<ProgramVerdict> before = executorch::check_program(file);
+  refused(executorch::read_arenas(file));
+  if (refused(before)) return Reached::refused;
+  require_all_readable(*before);
+  if (before->instructions > 100) return Reached::read;
+
+  const auto planned = executorch::plan_program(file, {.effort = little_effort()});
+  if (refused(planned)) {
+    // Damage can make parts of a program share a table, which only writing shows.
+    require(planned.error().code == ErrorCode::unsupported, "a plan: " + planned.error().message);
+    return Reached::read;
+  }
+  require_all_readable(planned->verdict);
+  const bool was_safe = before->violations.empty();
+  if (planned->file.empty()) {
+    const std::string& why = planned->verdict.violations.at(0).message;
+    require(!was_safe && !why.ends_with("as it was read back"), "a safe plan, but: " + why);
+    return Reached::read;
+  }
+  const ProgramVerdict after = required(executorch::check_program(planned->file), "ours is read");
+  require(after.violations.empty(), "our program is not refuted");
+  require(after.instructions == before->instructions && after.methods == before->methods &&
+              after.arenas.size() == before->arenas.size(),
+          "it is the same program");
+  for (std::size_t i = 0; i < after.arenas.size(); ++i) {
+    require(planned->lower_bounds[i] <= after.arenas[i].bytes, "no buffer below its bound");
+    require(!was_safe || after.arenas[i].bytes <= before->arenas[i].bytes, "no larger a buffer");
+  }
+  return Reached::end;
+}
+
+executorch::Method branch_and_loop() {
+  Script script;
+  const ValueId x = script.input(0);
+  const ValueId result = script.tensor(16);
+  script.branch(
+      result, [&] { return script.kernel({x}, 32); },
+      [&] { return script.kernel({script.kernel({x}, 48, 32)}, 80); });
+  const std::uint32_t head = script.next();
+  const ValueId step = script.kernel({result, x}, 96);
+  script.loop_back_to(head);
+  script.output(script.kernel({step}, 112));
+  return script.method;
+}
+
+executorch::Method with_state(const std::string& name) {
+  Script script(name);
+  const ValueId x = script.input(0);
+  const ValueId state = script.tensor(0, 16, 2);
+  script.method.tensor(state)->name = "cache";
+  script.method.tensor(state)->has_data = true;
+  const ValueId y = script.kernel({script.add(executorch::TensorList{{x, state}})}, 16, 32);
+  const ValueId view = script.add(executorch::TensorValue{.sizes = {32}});
+  script.call("executorch_prim::et_view", {y, script.add(executorch::Int{1}), view});
+  const ValueId z = script.tensor(48);
+  script.delegate({view, z}, {{{1, 64}, 32}});
+  script.call("aten::copy_", {state, z, script.add(executorch::Null{}), state});
+  script.emit(executorch::Free{y});
+  script.output(script.kernel({z}, 96));
+  return script.method;
+}
+
+std::vector<std::string> seeds() {
+  executorch::Method on_gpu = executorch::adding();
+  on_gpu.buffers[1].device = {"cuda", 1};
+  return {executorch::encode({{on_gpu, executorch::adding("other")}}, {.place_field = 7}),
+          executorch::encode({{branch_and_loop()}}),
+          executorch::encode({{with_state("step"), with_state("reset")}},
+                             {.segment = std::string(64, 's'), .share_places = true})};
+}
+
+void mutate(std::string& file, Dice& dice) {
+  static const std::string schema = content_of(ARENAPLAN_SCHEMAS_DIR "/pte.bfbs");
+  mutate_flatbuffer(file, dice, schema,
+                    {"", "forward", "cache", "\x1b[2J", "\xff", "out", "aten::copy_", "aten::add_",
+                     "aten::index_put", "aten::sym_size", "executorch_prim::et_view",
+                     "executorch_prim::et_copy_index", "dim_order_ops::_clone", "my::update",
+                     "XnnpackBackend", "QnnBackend"});
+}
+
+}  // namespace
+
+const Reader pte_reader{run, seeds, mutate};
+
+}  // namespace arenaplan::fuzz

@@ -1,0 +1,78 @@
+// Small hostile inputs that once broke a reader, each with its right result.
+
+#include "arenaplan/engines/executorch/check_program.h"
+#include "arenaplan/engines/tflite_micro/check_model.h"
+#include "arenaplan/engines/tflite_micro/plan_model.h"
+#include "engines/executorch/encode.h"
+#include "engines/executorch/script.h"
+#include "engines/tflite_micro/image_sketch.h"
+#include "fuzz/mutate.h"
+#include "fuzz/properties.h"
+#include "support/results.h"
+
+namespace arenaplan::test {
+namespace {
+
+using executorch::ValueId;
+using executorch::test::Script;
+
+TEST(HostilePte, UsesOfAListOfTensorsCannotOutgrowTheFile) {
+  const auto check_with = [](std::size_t items, const auto& use) {
+    Script script;
+    const ValueId from = script.add(executorch::TensorList{std::vector(items, script.input(0))});
+    const ValueId to = script.add(executorch::TensorList{std::vector(items, script.tensor(16))});
+    use(script, from, to, items);
+    return executorch::check_program(executorch::encode({{script.method}}));
+  };
+  using Use = void (*)(Script&, ValueId, ValueId, std::size_t);
+  const std::initializer_list<Use> uses = {
+      [](Script& s, ValueId list, ValueId, std::size_t n) { s.kernel(std::vector(n, list), 32); },
+      [](Script& s, ValueId list, ValueId, std::size_t n) { s.delegate(std::vector(n, list)); },
+      [](Script& s, ValueId list, ValueId, std::size_t n) { s.method.outputs.assign(n, list); },
+      [](Script& s, ValueId list, ValueId, std::size_t n) {
+        while (s.next() < n) s.emit(executorch::JumpIfFalse{list, s.next() + 1});
+      },
+      [](Script& s, ValueId from, ValueId to, std::size_t) { s.emit(executorch::Move{from, to}); },
+      [](Script& s, ValueId from, ValueId to, std::size_t) {
+        s.call("executorch_prim::et_view", {from, to});
+      }};
+  for (const Use use : uses) {
+    EXPECT_TRUE(succeeds(check_with(4, use)));
+    EXPECT_TRUE(fails_with(check_with(500, use), {"shares its lists", "limit"}));
+  }
+}
+
+TEST(HostileTflite, OneSubgraphListedOverAndOverCannotOutgrowTheFile) {
+  ModelSketch sketch{std::vector<SubgraphSketch>(200)};
+  sketch.subgraphs[0].tensors.assign(200, {{4}});
+  std::string file = build(sketch);
+  ASSERT_TRUE(succeeds(tflite_micro::read_graph(file)));
+
+  const TableView root(file);
+  const auto list = static_cast<std::size_t>(root.bytes(2).data() - file.data());
+  const auto first = static_cast<std::size_t>(root.item(2, 0).address() - file.data());
+  for (std::size_t slot = list; slot < list + 4 * sketch.subgraphs.size(); slot += 4) {
+    fuzz::store(file, slot, 4, static_cast<std::int64_t>(first - slot));
+  }
+  EXPECT_TRUE(fails_with(tflite_micro::read_graph(file), {"its tables do not fit"}));
+}
+
+// Trying every place for every height of a band took the square of the stride, for each band.
+TEST(HostileTflite, ARewriteComesToAnEndWhateverTheStride) {
+  const ModelSketch sketch{{{
+      .tensors = {{.shape = {1, 600'001, 1, 1}, .type = 0},
+                  {.shape = {1, 600'001, 1, 64}, .type = 0},
+                  {.shape = {1, 20, 1, 64}, .type = 0}},
+      .inputs = {0},
+      .outputs = {2},
+      .operators = {{opcode::relu, {0}, {1}},
+                    {opcode::max_pool_2d, {1}, {2}, {0, 1, 30'001, 3, 32'000}}},
+  }}};
+  const tflite_micro::PlannedModel planned =
+      must(tflite_micro::plan_model(build(sketch), {}, {.rewrite = true}));
+  EXPECT_LE(planned.total_bytes, planned.baseline_total_bytes);
+  EXPECT_TRUE(must(tflite_micro::check_model(planned.file)).verdict.checked);
+}
+
+}  // namespace
+}  // namespace arenaplan::test
