@@ -156,7 +156,7 @@ void arenaplan_plan_destroy(arenaplan_plan* plan);
 
 /* 0 if the input said too little to prove all of it; the summary then says what is unproved. */
 int arenaplan_plan_is_proved(const arenaplan_plan* plan);
-/* What the command prints with --json. It lasts as long as the plan. */
+/* What the command prints with --json, less its advice. It lasts as long as the plan. */
 const char* arenaplan_plan_summary(const arenaplan_plan* plan);
 size_t arenaplan_plan_arena_count(const arenaplan_plan* plan);
 arenaplan_status arenaplan_plan_arena(const arenaplan_plan* plan, size_t index,

@@ -3,6 +3,7 @@
 #include "capi/handles.h"
 #include "capi/sized.h"
 #include "jobs/check.h"
+#include "jobs/explain.h"
 #include "jobs/save.h"
 
 using namespace arenaplan;
@@ -52,6 +53,7 @@ bool steers_a_search(const arenaplan_options& given) {
 
 Result<arenaplan_plan> accept(Result<jobs::Outcome> outcome) {
   ARENAPLAN_ASSIGN(jobs::Outcome accepted, jobs::require_accepted(std::move(outcome)));
+  jobs::explain(accepted);
   arenaplan_plan plan{std::move(accepted), {}, {}};
   plan.summary = to_json(plan.outcome.summary);
   for (const ArenaSummary& arena : plan.outcome.summary.arenas) {

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstring>
+#include <fstream>
+#include <iterator>
 #include <memory>
 
 #include "arenaplan/arenaplan.h"
@@ -195,6 +197,17 @@ TEST_F(CApi, AModelIsPlannedForATargetAndItsCapacityIsTheTotal) {
   options.rewrite = 1;
   ASSERT_TRUE(ok(arenaplan_plan_file(model, &options, plan.out())));
   EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {"extra_macs"}));
+}
+
+TEST_F(CApi, APlanIsExplainedAndItsReportSaved) {
+  place();
+  EXPECT_TRUE(mentions(arenaplan_plan_summary(plan), {R"("peak")", R"("breakdown")"}));
+  const std::string saved = ::testing::TempDir() + std::to_string(getpid()) + ".html";
+  ASSERT_TRUE(ok(arenaplan_plan_save(plan, saved.c_str())));
+  std::ifstream page(saved);
+  EXPECT_TRUE(
+      mentions(std::string(std::istreambuf_iterator<char>(page), {}), {"<html", "</html>"}));
+  std::remove(saved.c_str());
 }
 
 TEST_F(CApi, AnOptionThatWouldDoNothingIsRefused) {

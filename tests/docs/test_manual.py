@@ -132,8 +132,11 @@ def test_the_graph_plan_and_header_of_the_formats_page_belong_together(run, tmp_
 
 def test_the_json_of_the_command_page_is_the_demos(run):
     (shown,) = blocks(ROOT / "docs/command.md", "json")
-    printed = run("arenaplan", "plan", "examples/demo/shapes.tflite", "--json")
-    assert json.loads(shown) == json.loads(printed)
+    printed = json.loads(run("arenaplan", "plan", "examples/demo/shapes.tflite", "--json"))
+    printed.pop("advice", None)  # These keys have pages of their own.
+    for arena in printed["arenas"]:
+        del arena["peak"], arena["breakdown"]
+    assert json.loads(shown) == printed
 
 
 def prose(page):
