@@ -32,8 +32,8 @@ std::string joined(std::string_view files) {
 }
 
 std::string main_html(const Summary& summary, const MemoryMap& map) {
-  const std::string reasons = text("<div class=\"columns\">{}{}</div>\n", peaks_html(summary),
-                                   advice_html(summary, map));
+  const std::string reasons =
+      text("<div class=\"columns\">{}{}</div>\n", peaks_html(summary), advice_html(summary, map));
   const std::string viewer = joined(page_markup());
   // Whoever's model does not fit wants the reasons before the picture.
   return verdict_html(summary) + violations_html(summary, map) +

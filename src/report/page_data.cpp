@@ -134,6 +134,8 @@ class DataWriter {
     }
     field("live", live);
     field("peak", peak);
+    json_.key("mayPeakHigher")
+        .boolean(arena.problem->streams > 1 && (explanation == nullptr || !explanation->exact));
     json_.key("peaks").object();
     column("first", ties, &Reach::first);
     column("end", ties, &Reach::end);

@@ -29,9 +29,9 @@ std::string saving_html(const Advice& advice, const Summary& summary) {
   const char* verdict = "";
   if (advice.fits && !summary.fits()) {
     verdict = *advice.fits ? R"(<div class="good"><b>fits</b></div>)"
-                           : R"(<div class="muted">not yet enough</div>)";
+                           : R"(<div class="muted">not enough to fit</div>)";
   }
-  if (advice.is_cheapest) verdict = R"(<div class="good"><b>fits, and asks least</b></div>)";
+  if (advice.is_cheapest) verdict = R"(<div class="good"><b>fits; least change</b></div>)";
   return text(R"(<div class="saving"><b>saves {}</b><div class="muted">{}becomes {}</div>{}</div>)",
               with_commas(advice.saved_bytes), arena, with_commas(advice.total_bytes), verdict);
 }
@@ -63,11 +63,11 @@ std::string moment_html(const Moment& moment, const Explanation& explanation, st
                      "−" + with_commas(moment.shared_bytes));
   }
   const bool is_first = &moment == explanation.moments.data();
-  return text(R"(<details class="moment"{}><summary>{}{} tensor{} {}</summary><table>)"
-              "<tr><th>Tensor</th><th>Type</th><th>Bytes</th></tr>\n{}</table></details>\n",
-              is_first ? " open" : "", is_first ? "" : "Tied: ",
-              with_commas(static_cast<Bytes>(count)), count == 1 ? "" : "s",
-              escaped(describe_moment(moment, explanation.names_methods)), rows);
+  return text(
+      R"(<details class="moment"{}><summary>{}{} tensor{} {}</summary><table>)"
+      "<tr><th>Tensor</th><th>Type</th><th>Bytes</th></tr>\n{}</table></details>\n",
+      is_first ? " open" : "", is_first ? "" : "Tied: ", with_commas(static_cast<Bytes>(count)),
+      count == 1 ? "" : "s", escaped(describe_moment(moment, explanation.names_methods)), rows);
 }
 
 std::string peak_html(const Summary& summary, std::size_t index) {
@@ -81,14 +81,16 @@ std::string peak_html(const Summary& summary, std::size_t index) {
     sentences += ' ' + sentence_html(phrase);
   }
   std::string moments;
-  for (const Moment& moment : explanation.moments) moments += moment_html(moment, explanation, index);
+  for (const Moment& moment : explanation.moments)
+    moments += moment_html(moment, explanation, index);
   if (explanation.moments_left_out > 0) {
     moments += text(R"(<p class="muted">Ties that are not listed: {}.</p>)",
                     with_commas(static_cast<Bytes>(explanation.moments_left_out)));
   }
   const std::string subject =
       summary.arenas.size() > 1 ? text("the {} arena", name_html(to_string(arena.device))) : "it";
-  return section("peak", text("Why {} {}", subject, arena.fits() ? "is this large" : "does not fit"),
+  return section("peak",
+                 text("Why {} {}", subject, arena.fits() ? "is this large" : "does not fit"),
                  text(R"(<p>{}</p><div class="scrolls">{}</div>)", sentences, moments));
 }
 
@@ -105,7 +107,8 @@ std::string violations_html(const Summary& summary, const MemoryMap& map) {
     items += text("<li{}><div><p>{}</p><pre>{}</pre></div>{}</li>\n", links.to(violation),
                   escaped(message.substr(0, end)), escaped(message.substr(end)), show_button);
   }
-  return section("violations", "Violations", text(R"(<ol class="findings scrolls">{}</ol>)", items));
+  return section("violations", "Violations",
+                 text(R"(<ol class="findings scrolls">{}</ol>)", items));
 }
 
 std::string advice_html(const Summary& summary, const MemoryMap& map) {
@@ -121,8 +124,8 @@ std::string advice_html(const Summary& summary, const MemoryMap& map) {
                   sentence_html(advice.caveat), saving_html(advice, summary));
   }
   return section("advice", "What to change",
-                 text(R"(<p>Each saving, in bytes, was confirmed by planning again with that )"
-                      R"(change alone.</p><ol class="findings">{}</ol>)",
+                 text(R"(<p>Each change was planned and proved by itself. Sizes are in bytes.</p>)"
+                      R"(<ol class="findings">{}</ol>)",
                       items));
 }
 

@@ -41,8 +41,9 @@ std::vector<std::string> lines_of(std::string_view block) {
 
 std::string headline_of(const Summary& summary) {
   if (const std::size_t count = summary.violations.size(); count > 0) {
-    return headline(bad, text("Unsafe: {}{} violation{}", count >= max_violations ? "at least " : "",
-                              count, count == 1 ? "" : "s"));
+    return headline(
+        bad, text("Unsafe: {}{} violation{}", count >= max_violations ? "at least " : "", count,
+                  count == 1 ? "" : "s"));
   }
   Bytes excess = 0;
   bool has_capacity = false;
@@ -70,6 +71,10 @@ std::string consequences_of(const Summary& summary) {
       html += text("<p>Declare an arena of <b>{} bytes</b>, aligned to 16.</p>\n",
                    with_commas(arena.total_bytes()));
     }
+  }
+  for (const Advice& advice : summary.advice.value_or(std::vector<Advice>())) {
+    if (!advice.is_cheapest) continue;
+    html += text("<p>The least change that makes it fit: <b>{}</b>.</p>\n", escaped(advice.change));
   }
   if (summary.unproved.empty()) return html;
   html += R"(<p>The input says too little to prove this:</p><ul class="points">)";
@@ -108,9 +113,9 @@ std::string figures_of(const ArenaSummary& arena) {
   }
   if (arena.capacity) {
     html += figure("Capacity", *arena.capacity,
-                   arena.fits()
-                       ? text("{} to spare", with_commas(*arena.capacity - total))
-                       : text(R"(<b class="bad">{} short</b>)", with_commas(total - *arena.capacity)));
+                   arena.fits() ? text("{} to spare", with_commas(*arena.capacity - total))
+                                : text(R"(<b class="bad">{} short</b>)",
+                                       with_commas(total - *arena.capacity)));
   }
   return text(R"(<dl class="figures">{}</dl>)", html);
 }
@@ -120,12 +125,12 @@ std::string breakdown_of(const ArenaSummary& arena) {
   const Breakdown& parts = arena.explanation->breakdown;
   std::string bar;
   std::string list;
-  for (const auto& [name, bytes] : std::array<std::pair<const char*, Bytes>, 5>{
-           {{"tensors", parts.tensors},
-            {"scratch", parts.scratch},
-            {"persistent", parts.persistent},
-            {"alignment", parts.alignment},
-            {"holes", parts.holes}}}) {
+  for (const auto& [name, bytes] :
+       std::array<std::pair<const char*, Bytes>, 5>{{{"tensors", parts.tensors},
+                                                     {"scratch", parts.scratch},
+                                                     {"persistent", parts.persistent},
+                                                     {"alignment", parts.alignment},
+                                                     {"holes", parts.holes}}}) {
     if (bytes == 0) continue;
     const double share = static_cast<double>(bytes) / static_cast<double>(arena.total_bytes());
     bar += text(R"(<i class="{}" style="flex:{:.3f}"></i>)", name, 1000 * share);

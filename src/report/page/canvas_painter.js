@@ -87,15 +87,19 @@ class CanvasPainter {
    */
   text(text, x, y, style = {}) {
     const { context } = this;
+    context.save();
+    context.translate(x, y);
+    if (style.turned) context.rotate(-Math.PI / 2);
     context.font = `${style.bold ? "600 " : ""}${FONT_SIZE}px ${FONT_FAMILY}`;
     context.textAlign = style.align === "middle" ? "center" : (style.align ?? "start");
     if (style.halo) {
       Object.assign(context, { strokeStyle: color("surface"), lineWidth: 3, lineJoin: "round" });
       context.setLineDash([]);
-      context.strokeText(text, x, y);
+      context.strokeText(text, 0, 0);
     }
     context.fillStyle = color(style.color ?? "muted");
-    context.fillText(text, x, y);
+    context.fillText(text, 0, 0);
+    context.restore();
   }
 
   /** @param {Box} box @param {() => void} draw */

@@ -70,11 +70,13 @@ function placeFacts(viewer, block) {
   const { layout, step } = viewer.panel;
   const { kind, bytes, offset, alignment, pinned } = layout.blocks;
   const at = offset[block];
-  const hex = at === null || BigInt(at) < 0n ? "" : ` (0x${BigInt(at).toString(16)})`;
+  const ends =
+    at === null || BigInt(at) < 0n ? [] : [BigInt(at), BigInt(at) + BigInt(bytes[block])];
+  const hex = ends.map((end) => `0x${end.toString(16)}`).join(" to ");
   const facts = [
     ["Kind", [KINDS[kind[block]], layout.typeOf(block)].filter(Boolean).join(", ")],
     ["Size", sizeText(bytes[block])],
-    ["Place", `${placeText(layout, block)}${hex}`],
+    ["Place", `${placeText(layout, block)}${hex && ` (${hex})`}`],
     [
       "Aligned",
       `to ${commas(alignment[block])}${pinned.includes(block) ? ", and pinned there" : ""}`,

@@ -16,7 +16,7 @@ const CROWD_FILLS = [
 const CROWD_SHADES = [0, 5, 6];
 const CROWD_DIMMED = 7;
 
-/** @param {Painter} painter @param {Frame} frame */
+/** @param {Painter} painter @param {Frame} frame @returns {number[]} Those to label. */
 function drawBlocks(painter, frame) {
   const { layout, panel } = frame;
   const { detailed, crowd } = splitByDetail(frame);
@@ -34,11 +34,10 @@ function drawBlocks(painter, frame) {
     });
   }
   drawOverwrites(painter, frame, new Set(detailed));
-  for (const block of detailed) {
-    if (panel.isDimmed(block)) continue;
-    drawAliases(painter, frame, block);
-    drawLabel(painter, frame, block);
-  }
+  const lit = detailed.filter((block) => !panel.isDimmed(block));
+  // Where steps are narrow, the dashes of many views would hide the tensors.
+  for (const block of lit) drawAliases(painter, frame, block, frame.perStep >= 16);
+  return lit;
 }
 
 /**
@@ -159,8 +158,13 @@ function drawOverwrites(painter, frame, detailed) {
   }
 }
 
-/** @param {Painter} painter @param {Frame} frame @param {number} block */
-function drawAliases(painter, frame, block) {
+/**
+ * @param {Painter} painter
+ * @param {Frame} frame
+ * @param {number} block
+ * @param {boolean} withViews
+ */
+function drawAliases(painter, frame, block, withViews) {
   const { layout } = frame;
   const { alias, offset, bytes, first, end } = layout.data.members;
   for (const member of layout.membersOf(block).slice(1, MOST_DETAILED)) {
@@ -169,6 +173,7 @@ function drawAliases(painter, frame, block) {
     const box = frame.box(area);
     if (!frame.shows(area) || box.width < 6 || box.height < 3) continue;
     const kind = ALIASES[alias[member]];
+    if (kind === "view" && !withViews) continue;
     drawAlias(
       painter,
       kind,
@@ -199,14 +204,21 @@ function drawLabel(painter, frame, block) {
   const roomy = layout
     .shapesOf(block)
     .map((shape) => cropped(frame.map, frame.box(layout.areaOfShape(shape))))
-    .filter((box) => box.width >= 24 && box.height >= 14);
+    .filter((box) => box.width >= 14 && box.height >= 14);
   if (roomy.length === 0) return;
   const box = roomy.reduce((a, b) => (a.width >= b.width ? a : b));
-  const lines = [fitted(layout.blocks.name[block], box.width - 8)];
+  const name = layout.blocks.name[block];
+  const turned = box.height > box.width && textWidth(name) > box.width - 8;
+  const [along, across] = turned ? [box.height, box.width] : [box.width, box.height];
+  const lines = [fitted(name, along - 8)];
   const size = inUnits(layout.blocks.bytes[block]);
-  if (box.height >= 30 && textWidth(size) <= box.width - 6) lines.push(size);
+  if (across >= 30 && textWidth(size) <= along - 6) lines.push(size);
+  const halo = frame.panel.violations.some(({ blocks }) => blocks.includes(block));
+  const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
   lines.filter(Boolean).forEach((line, at, all) => {
-    const y = box.y + box.height / 2 + 4 + (at - (all.length - 1) / 2) * 13;
-    painter.text(line, box.x + box.width / 2, y, { color: "ink", align: "middle" });
+    const shift = 4 + (at - (all.length - 1) / 2) * 13;
+    /** @type {TextStyle} */
+    const style = { color: "ink", align: "middle", turned, halo };
+    painter.text(line, turned ? x + shift : x, turned ? y : y + shift, style);
   });
 }

@@ -3,7 +3,7 @@
 /** @param {Painter} painter @param {Frame} frame */
 function drawCurve(painter, frame) {
   const { curve, layout } = frame;
-  const { peak, bound, capacity, tail } = layout.data;
+  const { peak, mayPeakHigher, bound, capacity, tail } = layout.data;
   const floor = curve.y + curve.height;
   painter.rect(curve, { fill: "plot" });
   painter.text("live", curve.x - 6, curve.y - 7, { align: "end" });
@@ -16,15 +16,16 @@ function drawCurve(painter, frame) {
   }
 
   /** @type {[Style, string][]} */
-  const keys = [[STYLES.peak, `peak ${commas(peak)}`]];
+  const keys = [[STYLES.peak, `peak ${mayPeakHigher ? "at least " : ""}${commas(peak)}`]];
   painter.clip(curve, () => {
     const points = curvePoints(frame);
     if (points.length > 0) {
-      painter.path([points[0], floor, ...points, points[points.length - 2], floor], {
-        fill: "curve",
-      });
       // A line that leaps at every pixel is slow to draw and only blots the shape.
-      if (frame.perStep >= 2) painter.path(points, { stroke: "edge" });
+      const hasLine = frame.perStep >= 2;
+      painter.path([points[0], floor, ...points, points[points.length - 2], floor], {
+        fill: hasLine ? "curve" : "crowd-1",
+      });
+      if (hasLine) painter.path(points, { stroke: "edge" });
     }
     drawPeaks(painter, frame);
     /** @type {(level: Exact, style: Style, name: string) => void} */

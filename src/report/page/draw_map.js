@@ -10,9 +10,10 @@ function drawPanel(painter, frame) {
   drawAddressAxis(painter, frame);
   painter.clip(frame.map, () => {
     drawTail(painter, frame);
-    drawBlocks(painter, frame);
-    drawLimits(painter, frame);
+    const toLabel = drawBlocks(painter, frame);
     drawViolations(painter, frame);
+    for (const block of toLabel) drawLabel(painter, frame, block);
+    drawLimits(painter, frame);
     if (frame.layout.shapes.block.length > 0) return;
     const { x, y, width, height } = frame.map;
     painter.text("No tensor takes room here", x + width / 2, y + height / 2, {
@@ -82,9 +83,9 @@ function drawTail(painter, frame) {
     const box = cropped(frame.map, frame.box(area));
     painter.rect(box, { ...style, title: label });
     if (box.height < 14) return;
-    painter.text(fitted(label, box.width - 12), box.x + 6, box.y + box.height / 2 + 4, {
+    painter.text(fitted(label, box.width - 12), box.x + box.width / 2, box.y + box.height / 2 + 4, {
       color: "ink",
-      halo: true,
+      align: "middle",
     });
   };
   band(start, total, STYLES.tail, `tail, the engine's own: ${commas(tail)}`);
@@ -97,25 +98,28 @@ function drawTail(painter, frame) {
 function drawLimits(painter, frame) {
   const { map, address } = frame;
   const { total, capacity } = frame.layout.data;
-  /** @type {(level: number, style: Style, label: string, align: "start" | "end") => void} */
-  const limit = (level, style, label, align) => {
+  /** @type {(level: number, style: Style, label: string, indent: number) => void} */
+  const limit = (level, style, label, indent) => {
     if (level < address.low || level > address.high) return;
     const y = frame.y(level);
     drawLevel(painter, map, y, { ...style, title: label });
-    const x = align === "start" ? map.x + 6 : map.x + map.width - 6;
+    const x = map.x + map.width - 6 - indent;
     const ink = style === STYLES.size ? "ink" : style.stroke;
     painter.text(label, x, y - map.y < 16 ? y + 13 : y - 5, {
       color: ink,
-      align,
+      align: "end",
       bold: true,
       halo: true,
     });
   };
-  limit(Number(total), STYLES.size, `arena ${commas(total)}`, "end");
+  const sizeLabel = `arena ${commas(total)}`;
+  limit(Number(total), STYLES.size, sizeLabel, 0);
   if (capacity === undefined) return;
   const past = { first: 0, end: frame.time.extent, low: Number(capacity), high: address.extent };
   if (frame.shows(past)) painter.rect(frame.box(past), { fill: "bad", alpha: 0.07 });
-  limit(Number(capacity), STYLES.capacity, `capacity ${commas(capacity)}`, "start");
+  const isNear = Math.abs(frame.y(Number(capacity)) - frame.y(Number(total))) < 20;
+  const indent = isNear ? textWidth(sizeLabel) + 24 : 0;
+  limit(Number(capacity), STYLES.capacity, `capacity ${commas(capacity)}`, indent);
   if (Number(capacity) > address.extent) {
     painter.text(`↑ capacity ${commas(capacity)}, far above`, map.x + 6, map.y + 13, {
       halo: true,

@@ -24,9 +24,8 @@ function drawStep(painter, frame) {
   const width = Math.max(crisp(frame.x(step + 1)) - x, 1);
   const below = { ...frame.curve, height: frame.column.height - frame.curve.y };
   for (const { y, height } of [frame.map, below]) {
-    painter.rect({ x, y, width, height }, { fill: "accent", alpha: 0.08 });
     for (const side of [x, x + width])
-      painter.path([side, y, side, y + height], { stroke: "accent", alpha: 0.7 });
+      painter.path([side, y, side, y + height], { stroke: "accent", alpha: 0.5 });
   }
   painter.rect({ x: x - 1, y: frame.map.y - 4, width: width + 2, height: 4 }, { fill: "accent" });
 }
@@ -38,8 +37,9 @@ function drawSelection(painter, frame) {
   drawReach(painter, frame, selected, dotted);
   if (frame.layout.isPiecewise(selected))
     painter.rect(frame.box(frame.layout.areaOf(selected)), dotted);
-  drawOutline(painter, frame, selected, { stroke: "surface", width: 4.5 }, 4);
-  drawOutline(painter, frame, selected, { stroke: "ink", width: 2.5 }, 4);
+  drawAliases(painter, frame, selected, true);
+  drawOutline(painter, frame, selected, { stroke: "surface", width: 4 }, 4);
+  drawOutline(painter, frame, selected, { stroke: "ink", width: 2 }, 4);
 }
 
 /**

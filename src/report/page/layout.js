@@ -17,6 +17,7 @@
  * @property {Exact} [capacity]
  * @property {Exact[]} live By step.
  * @property {Exact} peak
+ * @property {boolean} mayPeakHigher In an interleaving that nobody has tried.
  * @property {{first: number[], end: number[]}} peaks
  * @property {{name: string[], bytes: Exact[], alignment: Exact[], offset: (Exact | null)[], kind:
  *   number[], first: number[], end: number[], method: number[], pinned: number[]}} blocks

@@ -16,8 +16,7 @@ function violationsIn(layout, arena) {
   );
   return links.flatMap((link, at) => {
     const blocks = placesOf(link).flatMap((place) => (place.arena === arena ? [place.block] : []));
-    const area =
-      link.dataset.violation === "overlap" && blocks.length > 1 ? clashOf(layout, blocks) : null;
+    const area = link.dataset.violation === "overlap" ? clashOf(layout, blocks) : null;
     return blocks.length === 0
       ? []
       : [{ number: at + 1, blocks, area: area ?? layout.areaOf(blocks[0]) }];

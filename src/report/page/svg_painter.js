@@ -82,6 +82,7 @@ class SvgPainter {
       y: brief(y),
       fill: color(style.color ?? "muted"),
       "text-anchor": style.align,
+      transform: style.turned ? `rotate(-90 ${brief(x)} ${brief(y)})` : undefined,
       "font-weight": style.bold ? 600 : undefined,
       ...(style.halo ? halo : {}),
     };

@@ -15,6 +15,7 @@
  * @property {string} [color]
  * @property {"start" | "middle" | "end"} [align]
  * @property {boolean} [bold]
+ * @property {boolean} [turned] To read upwards.
  * @property {boolean} [halo] For text that lies over other things.
  *
  * @typedef {{x: number, y: number, width: number, height: number}} Box In CSS pixels.
@@ -23,7 +24,7 @@
  */
 
 const FONT_SIZE = 11;
-const FONT_FAMILY = 'system-ui, "Segoe UI", Roboto, "Liberation Sans", sans-serif';
+const FONT_FAMILY = '-apple-system, "Segoe UI", Roboto, Helvetica, Arial, sans-serif';
 const TILE = 8;
 
 /**
@@ -46,12 +47,12 @@ const STYLES = {
   output: { fill: "output", pattern: "falling", hatch: "hatch", stroke: "edge" },
   state: { fill: "state", pattern: "level", hatch: "hatch", stroke: "edge" },
   scratch: { fill: "scratch", pattern: "dotted", hatch: "ink", stroke: "edge" },
-  tail: { fill: "tail", pattern: "level", hatch: "hatch" },
-  view: { stroke: "ink", dash: [4, 3], alpha: 0.75 },
-  part: { stroke: "ink", alpha: 0.75 },
-  reuse: { stroke: "ink", fill: "ink", alpha: 0.75 },
+  tail: { fill: "tail", stroke: "hatch" },
+  view: { stroke: "edge", dash: [4, 3] },
+  part: { stroke: "edge", width: 0.5 },
+  reuse: { stroke: "edge", fill: "edge" },
   overwrite: { fill: "shared", pattern: "upright", hatch: "hatch", stroke: "edge" },
-  reach: { fill: "temporary", stroke: "edge", dash: [2, 2], alpha: 0.3 },
+  reach: { fill: "temporary", stroke: "edge", dash: [2, 2], alpha: 0.45 },
   violation: { pattern: "crossed", hatch: "bad", fill: "bad-wash", stroke: "bad", width: 2 },
   size: { stroke: "muted" },
   bound: { stroke: "good", dash: [5, 3], width: 1.5 },
