@@ -106,6 +106,8 @@ report::Advice without_keep_order(const ModelFlags& flags) {
 void advise(Outcome& outcome, const PlanOptions& options, Patience patience) {
   Summary& summary = outcome.summary;
   if (!summary.violations.empty()) return;
+  // A model that was checked against a plan file is not kept, so it cannot be planned again.
+  if (summary.target && outcome.source.content.empty()) return;
   if (!summary.unproved.empty()) {
     summary.advice.emplace();
     summary.notes.emplace_back("no change is advised, since none could be proved");

@@ -54,14 +54,19 @@ class ModelAdviser {
     const Tried quantized = with_int8_inputs(given_);
     try_narrower_layers(map);
 
-    Tried best = with_rewrite(cmsis_nn);
-    if (kernels == Kernels::any && !trials_.before().fits()) with_rewrite(given_);
+    if (kernels == Kernels::cmsis_nn) try_aiming_at_the_bound();
+
+    Tried best = with_rewrite(given_);
+    if (total(cmsis_nn) < total(given_) && !is_enough(best)) {
+      const Tried both = with_rewrite(cmsis_nn);
+      if (total(both) < total(best)) best = both;
+    }
     if (quantized.has_int8_inputs && !trials_.fits(quantized.summary)) {
       if (Tried both = with_int8_inputs(best); total(both) < total(quantized))
         best = std::move(both);
     }
     for (const double percent : more_macs) {
-      best = with_macs(percent, best);
+      if (!trials_.before().fits() || given_.flags.rewrite) best = with_macs(percent, best);
       if (trials_.before().fits()) break;
     }
     // The reference kernels are several times slower, which makes them the dearest flag.
@@ -78,9 +83,13 @@ class ModelAdviser {
 
   static Bytes total(const Tried& tried) { return tried.summary.arenas[0].total_bytes(); }
 
+  bool is_enough(const Tried& tried) const {
+    return !trials_.before().fits() && trials_.fits(tried.summary);
+  }
+
   /// Plans `wanted`. If that gains nothing on `plainer`, or there is no need to, that comes back.
   Tried plan(Tried wanted, const Tried& plainer) {
-    if (!trials_.before().fits() && trials_.fits(plainer.summary)) return plainer;
+    if (is_enough(plainer)) return plainer;
     const auto plan = [&](const PlanOptions& options) {
       return plan_file(wanted.has_int8_inputs ? tflite_micro::write_with_int8_inputs(file_) : file_,
                        wanted.flags, options);
@@ -145,6 +154,24 @@ class ModelAdviser {
                        plan,
                        flags.rewrite});
     }
+  }
+
+  /// Without a capacity, a plan for CMSIS-NN is chosen for its head on the reference kernels.
+  void try_aiming_at_the_bound() {
+    const Bytes bound = given_.summary.arenas[0].whole->total_lower_bound;
+    if (trials_.has_capacity() || bound >= total(given_)) return;
+    const auto plan = [&](PlanOptions options) {
+      options.capacity.each = bound;
+      return plan_file(file_, given_.flags, options);
+    };
+    const std::optional<Outcome> after = trials_.run({{}, plan, given_.flags.rewrite});
+    if (!after || !after->summary.fits()) return;
+    std::vector<std::string> flags = typed_flags(given_.flags, trials_.keeps_order());
+    flags.insert(flags.end(), {"--capacity", std::to_string(bound)});
+    trials_.offer({.change = text("add --capacity {}", bound),
+                   .caveat = "the model may then need more on the reference kernels",
+                   .new_flags = std::move(flags)},
+                  after->summary);
   }
 
   Advice describe(const Tried& tried) const {

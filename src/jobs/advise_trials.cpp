@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "jobs/explain.h"
-
 namespace arenaplan::jobs {
 namespace {
 
@@ -15,7 +13,6 @@ constexpr std::int64_t full_work = 300'000;
 constexpr std::int64_t brief_work = 12'000;
 
 constexpr std::size_t max_arenas_tried = 4;
-constexpr int max_tries_to_fit = 5;
 
 bool has_same_devices(const Summary& a, const Summary& b) {
   return std::ranges::is_permutation(a.arenas, b.arenas, {}, &ArenaSummary::device,
@@ -60,13 +57,14 @@ bool Trials::may_start() {
   return may;
 }
 
-std::optional<Outcome> Trials::run(const Change& change) {
+std::optional<Outcome> Trials::run(const Change& change, std::int64_t shares) {
   if (!may_start()) return std::nullopt;
   work_left_ -= work_to_start_;
+  const std::int64_t kept_back = work_left_ - work_left_ / shares;
   bool was_cut_short = false;
   const auto should_stop = [&] {
     work_left_ -= change.rewrites ? work_per_poll_of_rewrite : work_per_poll;
-    return was_cut_short = was_cut_short || work_left_ < 0 || budget_.is_spent();
+    return was_cut_short = was_cut_short || work_left_ < kept_back || budget_.is_spent();
   };
   Result<Outcome> after = change.plan(
       {options_.keep_order, options_.capacity, {.threads = 1, .should_stop = should_stop}});
@@ -79,16 +77,15 @@ std::optional<Outcome> Trials::run(const Change& change) {
 }
 
 bool Trials::fits(const Summary& after) const {
-  bool has_capacity = false;
   for (std::size_t index = 0; index < before_.arenas.size(); ++index) {
     const std::optional<Bytes>& capacity = before_.arenas[index].capacity;
     if (capacity && total_after(before_, index, after) > *capacity) return false;
-    has_capacity |= capacity.has_value();
   }
-  return has_capacity;
+  return has_capacity();
 }
 
 void Trials::offer(report::Advice advice, const Summary& after) {
+  if (before_.arenas.empty()) return;
   for (std::size_t index = 0; index < before_.arenas.size(); ++index) {
     const ArenaSummary& arena = before_.arenas[index];
     const Bytes total = total_after(before_, index, after);
@@ -104,6 +101,9 @@ void Trials::offer(report::Advice advice, const Summary& after) {
       advice.saved_bytes = saved;
     }
   }
+  const ArenaSummary& arena = before_.arenas[advice.arena];
+  const bool brings_fit = !arena.fits() && advice.total_bytes <= arena.capacity;
+  if (!brings_fit && advice.saved_bytes < arena.total_bytes() / 100) return;
   const auto is_same = [&](const report::Advice& known) { return known.change == advice.change; };
   if (advice.saved_bytes > 0 && std::ranges::none_of(found_, is_same)) {
     found_.push_back(std::move(advice));
@@ -127,47 +127,8 @@ void Trials::conclude(Summary& summary) && {
         text("{} tried, {}", has_finished_one_ ? "not every change was" : "no change could be",
              budget_.is_spent() ? "for lack of time" : "since planning this input takes long"));
   } else if (is_empty) {
-    summary.notes.emplace_back("no change was found that makes it smaller");
+    summary.notes.emplace_back("no change was found that saves 1% or more");
   }
-}
-
-void try_cuts(
-    Trials& trials, std::size_t arena, report::Forecast forecast, bool can_learn,
-    const std::function<Change(const report::Forecast&, const report::Cuts&)>& make_change) {
-  const std::vector<report::Cuts> halvings = forecast.halvings();
-  const ArenaSummary& before = trials.before().arenas[arena];
-  const Bytes excess = before.fits() ? 0 : before.total_bytes() - *before.capacity;
-
-  // The forecast knows nothing of holes, so each plan corrects the goal for the next.
-  Bytes goal = forecast.height() - excess;
-  std::vector<report::Cuts> tried;
-  std::optional<std::pair<report::Advice, Summary>> mildest;
-  for (int tries = 0; excess > 0 && tries < max_tries_to_fit && trials.may_start(); ++tries) {
-    const std::optional<report::Cuts> cuts = forecast.cuts_to(goal);
-    if (!cuts || cuts->empty()) break;
-    if (std::ranges::count(tried, *cuts) > 0) {
-      if (mildest) break;
-      goal -= std::max(excess, goal / 64);
-      continue;
-    }
-    tried.push_back(*cuts);
-    const Change change = make_change(forecast, *cuts);
-    std::optional<Outcome> after = trials.run(change);
-    if (!after) break;
-    const Bytes slack = *before.capacity - after->summary.arenas[arena].total_bytes();
-    if (slack >= 0) mildest.emplace(change.advice, after->summary);
-    if (mildest && slack <= excess / 8) break;
-
-    if (slack < 0 && can_learn) {
-      explain(*after);
-      if (const auto& found = after->summary.arenas[arena].explanation)
-        forecast.learn(*found, *cuts);
-      if (forecast.cuts_to(goal) != cuts) continue;
-    }
-    goal += slack;
-  }
-  if (mildest) trials.offer(std::move(mildest->first), mildest->second);
-  for (const report::Cuts& cuts : halvings) trials.attempt(make_change(forecast, cuts));
 }
 
 }  // namespace arenaplan::jobs

@@ -30,6 +30,9 @@ class Trials {
   Trials(const Summary& before, const PlanOptions& options, Patience patience, std::size_t items);
 
   const Summary& before() const { return before_; }
+  bool has_capacity() const {
+    return options_.capacity.each || !options_.capacity.by_device.empty();
+  }
   bool keeps_order() const { return options_.keep_order; }
 
   /// The arenas that do not fit, or else all; the largest first.
@@ -38,9 +41,11 @@ class Trials {
   /// Whether there is work left for a trial. If not, it is noted that one was left out.
   bool may_start();
 
-  /// Empty unless the search came to its end, and its plan was proved.
-  std::optional<Outcome> run(const Change& change);
-  /// Keeps the advice if `after` saves bytes and takes no arena past its capacity.
+  /// Empty unless the search came to its end, and its plan was proved. It may take one of
+  /// `shares` equal shares of the work that is left.
+  std::optional<Outcome> run(const Change& change, std::int64_t shares = 1);
+  /// Keeps the advice if `after` makes an arena fit or saves 1% of it, and takes none past its
+  /// capacity.
   void offer(report::Advice advice, const Summary& after);
   /// Both of those.
   void attempt(const Change& change);
@@ -63,11 +68,12 @@ class Trials {
   std::vector<report::Advice> found_;
 };
 
+using CutsToChange = std::function<Change(const report::Forecast&, const report::Cuts&)>;
+
 /// Tries the cuts that make the arena fit, and then some halvings. With `can_learn`, the blocks of
 /// a changed input are numbered as they were.
-void try_cuts(
-    Trials& trials, std::size_t arena, report::Forecast forecast, bool can_learn,
-    const std::function<Change(const report::Forecast&, const report::Cuts&)>& make_change);
+void try_cuts(Trials& trials, std::size_t arena, report::Forecast forecast, bool can_learn,
+              const CutsToChange& make_change);
 
 /// For an input that was planned, and has been explained.
 void advise_on_graph(Trials& trials, const Outcome& outcome, const report::MemoryMap& map);

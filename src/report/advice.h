@@ -25,7 +25,8 @@ struct Advice {
   Kind kind = Kind::flag;
   std::string change;  ///< For a person, as an order, with printable names.
   std::string caveat;  ///< What it costs, or what was assumed. May be empty.
-  /// If the flags change: all that shape the plan afterwards, a word each, but for --capacity.
+  /// If the flags change: all that shape the plan afterwards, a word each, but for a given
+  /// --capacity.
   std::optional<std::vector<std::string>> new_flags;
   std::string method;  ///< Of the ops.
   std::vector<std::string> tensors;

@@ -260,6 +260,17 @@ std::vector<Cuts> Forecast::halvings() const {
   return best;
 }
 
+Cuts Forecast::scaled_to(int percent) const {
+  Cuts cuts;
+  for (std::size_t index = 0; index < dials_.size(); ++index) {
+    const auto& [blocks, extent, least, grain] = dials_[index];
+    const Bytes wanted = extent / 100 * percent + extent % 100 * percent / 100;
+    const Bytes scaled = std::max(wanted / grain * grain, align_up(least, grain));
+    if (scaled < extent) cuts.push_back({index, scaled});
+  }
+  return cuts;
+}
+
 std::optional<Cuts> Forecast::cuts_to(Bytes goal) const {
   for (const Bytes divisor : {Bytes{2}, Bytes{4}, Bytes{16}, max_bytes}) {
     Setting setting = untouched();

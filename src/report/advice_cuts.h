@@ -48,6 +48,9 @@ class Forecast {
   /// Few and mild cuts that bring every peak down to `goal`.
   std::optional<Cuts> cuts_to(Bytes goal) const;
 
+  /// Every dial at that percentage, or as near as it goes.
+  Cuts scaled_to(int percent) const;
+
   /// Adds the peaks of a plan made with `cuts`, whose blocks are numbered as this arena's are.
   void learn(const Explanation& explanation, const Cuts& cuts);
 

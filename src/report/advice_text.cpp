@@ -8,7 +8,7 @@ namespace {
 const char* verdict(const Advice& advice, const Summary& summary) {
   // That a plan which fits already would still fit is no news.
   if (summary.fits()) return "";
-  if (advice.is_cheapest) return "; it fits, and is the least change that does";
+  if (advice.is_cheapest) return "; it fits, and asks least of those that do";
   if (advice.fits == true) return "; it fits";
   const std::optional<Bytes>& capacity = summary.arenas[advice.arena].capacity;
   return capacity && advice.total_bytes > *capacity ? "; not enough to fit"

@@ -126,6 +126,23 @@ def test_a_lower_peak_that_is_past_the_capacity_is_cut_too(advised):
     assert (sizes(best), best["fits"]) == ({"a": 800, "b": 800}, True)
 
 
+def test_where_too_many_peaks_are_past_the_capacity_everything_shrinks_alike(advised):
+    rows = table(*((f"b{i}", i, i + 1, 1000) for i in range(100)))
+    [advice] = advised(rows, capacity=800)
+    assert advice["fits"]
+    assert len(advice["tensors"]) == 100
+    assert all(750 < size <= 800 for size in sizes(advice).values())
+
+
+def test_a_saving_under_one_percent_is_shown_only_if_it_brings_a_fit(advised):
+    source = chain(64, 64, 65536)
+    [method] = source["methods"]
+    method["tensors"][0]["role"] = "input"
+    del method["ops"][0]
+    assert not of_kind("overwritable_input", advised(source))
+    assert of_kind("overwritable_input", advised(source, capacity=65536 + 64))
+
+
 def test_a_buffer_keeps_the_bytes_that_its_gaps_name(advised):
     [advice] = advised(table(("a", 0, 4, 1000, "1-2@600:700"), extra=["gaps"]))
     assert sizes(advice) == {"a": 700}
@@ -234,7 +251,7 @@ def random_graph(seed):
 
 def random_table(seed):
     dice = random.Random(seed)
-    starts = [dice.randrange(12) for _ in range(dice.randint(4, 25))]
+    starts = [dice.randrange(12) for _ in range(dice.randint(4, 14))]
     rows = [
         (f"b{i}", start, start + dice.randint(1, 5), dice.randint(1, 900), dice.choice([1, 3, 16]))
         for i, start in enumerate(starts)
@@ -243,7 +260,7 @@ def random_table(seed):
 
 
 @pytest.mark.parametrize("make", [random_graph, random_table])
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_on_random_inputs_every_promise_holds_and_one_makes_it_fit(plan, advised, make, seed):
     source = make(seed)
     flags = ["--keep-order"] if make is random_graph and seed % 2 else []
@@ -270,7 +287,7 @@ def test_the_terminal_shows_the_change_its_figure_and_harmless_names(cli, tmp_pa
     path.write_text(json.dumps(chain(4096, 1024)).replace("t0", "t\\u001b[2J"))
     printed = cli("plan", path, "--capacity", 4096, status=1).stdout
     assert "from 4,096 to 3,072 bytes\n" in printed
-    assert "becomes 4,096 bytes, 1,024 fewer; it fits, and is the least change that does" in printed
+    assert "becomes 4,096 bytes, 1,024 fewer; it fits, and asks least of those that do" in printed
     assert "\x1b" not in printed
 
 

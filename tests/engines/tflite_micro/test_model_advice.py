@@ -151,6 +151,21 @@ def test_a_real_model_with_a_float_input_fits_as_promised(report, data, tmp_path
     assert total(report("plan", changed, *best["flags"], *limit)) == best["total_bytes"]
 
 
+@pytest.mark.heavy
+def test_a_capacity_is_advised_where_it_brings_cmsis_nn_to_its_bound(report, data):
+    model = data / "tflite/tiny_strww.tflite"
+    advice = report("plan", model, "--kernels", "cmsis-nn", "--explain")["advice"]
+    [aimed] = [piece for piece in advice if "--capacity" in piece.get("flags", [])]
+    assert total(report("plan", model, *aimed["flags"])) == aimed["total_bytes"]
+
+
+@pytest.mark.heavy
+def test_no_kernel_library_is_added_to_a_rewrite_that_fits_without_one(report, data):
+    done = report("plan", data / "tflite/tum_cifar10.tflite", "--capacity", "100KiB", status=1)
+    fitting = [piece for piece in done["advice"] if piece["fits"] and piece["kind"] == "flag"]
+    assert [(piece["flags"], piece["cheapest"]) for piece in fitting] == [(["--rewrite"], True)]
+
+
 def test_a_checked_model_is_advised_to_be_planned_for_its_target(cli, report, tmp_path):
     model = build(tmp_path / "model.tflite")
     [advice] = report("check", model, "--explain", "--kernels", "reference")["advice"]
