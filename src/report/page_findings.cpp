@@ -31,13 +31,16 @@ std::string saving_html(const Advice& advice, const Summary& summary) {
     verdict = *advice.fits ? R"(<div class="good"><b>fits</b></div>)"
                            : R"(<div class="muted">not enough to fit</div>)";
   }
-  if (advice.is_cheapest) verdict = R"(<div class="good"><b>fits; least change</b></div>)";
+  if (advice.is_cheapest) verdict = R"(<div class="good"><b>the least change that fits</b></div>)";
   return text(R"(<div class="saving"><b>saves {}</b><div class="muted">{}becomes {}</div>{}</div>)",
               with_commas(advice.saved_bytes), arena, with_commas(advice.total_bytes), verdict);
 }
 
 std::string row_html(const std::string& what, const std::string& type, const std::string& bytes) {
-  return text("<tr><td>{}</td><td>{}</td><td>{}</td></tr>\n", what, type, bytes);
+  const std::string cells = type.empty()
+                                ? text(R"(<td colspan="2">{}</td>)", what)
+                                : text(R"(<td>{}</td><td class="muted">{}</td>)", what, type);
+  return text("<tr>{}<td>{}</td></tr>\n", cells, bytes);
 }
 
 std::string moment_html(const Moment& moment, const Explanation& explanation, std::size_t arena) {
@@ -65,7 +68,7 @@ std::string moment_html(const Moment& moment, const Explanation& explanation, st
   const bool is_first = &moment == explanation.moments.data();
   return text(
       R"(<details class="moment"{}><summary>{}{} tensor{} {}</summary><table>)"
-      "<tr><th>Tensor</th><th>Type</th><th>Bytes</th></tr>\n{}</table></details>\n",
+      R"(<tr><th colspan="2">Tensor</th><th>Bytes</th></tr>{}</table></details>)",
       is_first ? " open" : "", is_first ? "" : "Tied: ", with_commas(static_cast<Bytes>(count)),
       count == 1 ? "" : "s", escaped(describe_moment(moment, explanation.names_methods)), rows);
 }

@@ -2,6 +2,7 @@
 
 /** No more shapes than this are drawn one by one; the rest go to the painter as a crowd. */
 const MOST_DETAILED = 800;
+const FEW_SHAPES = 200;
 /** A crowd has no outlines, so neighbouring temporaries differ in shade. */
 const CROWD_FILLS = [
   "crowd-1",
@@ -58,8 +59,9 @@ function splitByDetail(frame) {
     if (first[shape] < until && end[shape] > from && low[shape] < top && high[shape] > bottom)
       inView[count++] = shape;
   }
-  const [fewSteps, fewBytes] =
-    count <= MOST_DETAILED ? [0, 0] : [12 / frame.perStep, 12 / frame.perByte];
+  // The outlines of many thin shapes would run together.
+  const leastSide = count <= FEW_SHAPES ? 0 : count <= MOST_DETAILED ? 3 : 12;
+  const [fewSteps, fewBytes] = [leastSide / frame.perStep, leastSide / frame.perByte];
   /** @type {number[]} */
   const detailed = [];
   let crowded = 0;
@@ -196,29 +198,4 @@ function drawAlias(painter, kind, box, title) {
     [x, y, x, middle - side, x + side + 1, middle, x, middle + side, x, y + height],
     style,
   );
-}
-
-/** @param {Painter} painter @param {Frame} frame @param {number} block */
-function drawLabel(painter, frame, block) {
-  const { layout } = frame;
-  const roomy = layout
-    .shapesOf(block)
-    .map((shape) => cropped(frame.map, frame.box(layout.areaOfShape(shape))))
-    .filter((box) => box.width >= 14 && box.height >= 14);
-  if (roomy.length === 0) return;
-  const box = roomy.reduce((a, b) => (a.width >= b.width ? a : b));
-  const name = layout.blocks.name[block];
-  const turned = box.height > box.width && textWidth(name) > box.width - 8;
-  const [along, across] = turned ? [box.height, box.width] : [box.width, box.height];
-  const lines = [fitted(name, along - 8)];
-  const size = inUnits(layout.blocks.bytes[block]);
-  if (across >= 30 && textWidth(size) <= along - 6) lines.push(size);
-  const halo = frame.panel.violations.some(({ blocks }) => blocks.includes(block));
-  const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
-  lines.filter(Boolean).forEach((line, at, all) => {
-    const shift = 4 + (at - (all.length - 1) / 2) * 13;
-    /** @type {TextStyle} */
-    const style = { color: "ink", align: "middle", turned, halo };
-    painter.text(line, turned ? x + shift : x, turned ? y : y + shift, style);
-  });
 }

@@ -12,7 +12,7 @@ function drawPanel(painter, frame) {
     drawTail(painter, frame);
     const toLabel = drawBlocks(painter, frame);
     drawViolations(painter, frame);
-    for (const block of toLabel) drawLabel(painter, frame, block);
+    drawLabels(painter, frame, toLabel);
     drawLimits(painter, frame);
     if (frame.layout.shapes.block.length > 0) return;
     const { x, y, width, height } = frame.map;
@@ -83,15 +83,20 @@ function drawTail(painter, frame) {
     const box = cropped(frame.map, frame.box(area));
     painter.rect(box, { ...style, title: label });
     if (box.height < 14) return;
-    painter.text(fitted(label, box.width - 12), box.x + box.width / 2, box.y + box.height / 2 + 4, {
-      color: "ink",
-      align: "middle",
-    });
+    painter.text(
+      textWidth(label) + 200 < box.width ? label : label.split(/[,:]/)[0],
+      box.x + box.width / 2,
+      box.y + box.height / 2 + 4,
+      {
+        color: "ink",
+        align: "middle",
+      },
+    );
   };
   band(start, total, STYLES.tail, `tail, the engine's own: ${commas(tail)}`);
   const spare = start - BigInt(bytes);
   if (spare >= 16n)
-    band(bytes, start, { fill: "tail", alpha: 0.5 }, `needed only to start up: ${commas(spare)}`);
+    band(bytes, start, { fill: "tail", alpha: 0.5 }, `start-up only:  ${commas(spare)}`);
 }
 
 /** @param {Painter} painter @param {Frame} frame */

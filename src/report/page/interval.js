@@ -44,12 +44,13 @@ class Interval {
   }
 
   /**
-   * Moves only if none of [low, high) is in view.
+   * Moves only if none of [low, high) is in view, and says whether it did.
    * @param {number} low
    * @param {number} high
    */
   reveal(low, high) {
-    if (high > this.low && low < this.high) return;
+    if (high > this.low && low < this.high) return false;
     this.low = clamp((low + high - this.span) / 2, 0, this.extent - this.span);
+    return true;
   }
 }

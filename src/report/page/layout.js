@@ -59,6 +59,8 @@ class Layout {
     this.shapes = { block: [], first: [], end: [], low: [], high: [], piece: [] };
     this.firstShape = new Uint32Array(this.count + 1);
     this.cutIntoShapes();
+    this.overwritten = new Set(this.data.overwrites.input);
+    this.overwriting = new Set(this.data.overwrites.output);
     /** @type {string[] | null} */
     this.searchable = null;
   }

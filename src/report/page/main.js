@@ -23,8 +23,7 @@ addEventListener("DOMContentLoaded", () => {
     ({ total, capacity }) => BigInt(total) > BigInt(capacity ?? total),
   );
   viewer.showArena(Math.max(tooLarge, 0));
-  const [largest] = viewer.table.rows;
-  if (largest !== undefined) viewer.select(largest);
+  viewer.select(viewer.panel.violations[0]?.blocks[0] ?? viewer.table.rows[0] ?? -1);
   announce("");
 });
 

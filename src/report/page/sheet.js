@@ -10,7 +10,7 @@ class Sheet {
     const tallest = Math.max(...layouts.map((layout) => layout.top));
     const capacity = Number(after.data.capacity ?? Infinity);
     const isNear = capacity <= 2 * tallest;
-    this.address = new Interval(Math.max(tallest, isNear ? capacity : 0) * 1.07, 8);
+    this.address = new Interval(Math.max(tallest, isNear ? capacity : 0) * 1.08, 8);
     const levels = layouts.flatMap(({ data: { peak, bound, tail } }) => [
       Number(peak),
       Number(bound ?? 0),

@@ -102,6 +102,8 @@ class Table {
       byId("row-space").style.height = `${Math.min(this.rows.length * ROW_HEIGHT, TALLEST_LIST)}px`;
       byId("grid").ariaRowCount = this.rows.length + 1;
       byId("grid").style.setProperty("--digits", Math.max(commas(Math.ceil(layout.top)).length, 7));
+      const times = [0, layout.stepCount].map((end) => layout.stepLabel(end).length);
+      byId("grid").style.setProperty("--times", Math.max(...times, 5));
       this.scroller.scrollTop = 0;
       this.showHeading();
     }

@@ -92,8 +92,7 @@ class Viewer {
     const { panel } = this;
     if (panel.layout.stepCount === 0) return;
     panel.step = clamp(step, 0, panel.layout.stepCount - 1);
-    panel.time.reveal(panel.step, panel.step + 1);
-    panel.repaint("all");
+    panel.repaint(panel.time.reveal(panel.step, panel.step + 1) ? "all" : "marks");
     this.refresh();
     announce(
       `${panel.layout.stepText(panel.step)}: ${sizeText(panel.layout.data.live[panel.step])} live`,
