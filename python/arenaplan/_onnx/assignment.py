@@ -61,7 +61,9 @@ def assign(model: SizedModel, rules: Sequence[Rule], flag: str) -> list[tuple[Si
     ]
     for rule in rules:
         if not any(map(rule.matches, nodes)):
-            raise ModelError(f"{flag}: {rule.nodes!r} matches no node that runs{_choices(nodes)}")
+            raise ModelError(
+                f"{flag}: {rule.nodes!r} matches no node that runs", details=_choices(nodes)
+            )
 
     placed = []
     shapes: set[str] = set()
@@ -95,13 +97,11 @@ def _matches(pattern: str, text: str) -> bool:
     return text.endswith(last)
 
 
-def _choices(nodes: Sequence[SizedNode]) -> str:
+def _choices(nodes: Sequence[SizedNode]) -> list[str]:
     if not nodes:
-        return ""
+        return []
     types = ", ".join(sorted({node.op_type for node in nodes}))
-    return (
-        f"\n  the operator types are {types}\n  a name looks like {nodes[len(nodes) // 2].name!r}"
-    )
+    return [f"the operator types are {types}", f"a name looks like {nodes[len(nodes) // 2].name!r}"]
 
 
 def _is_shape_arithmetic(node: SizedNode, model: SizedModel, shapes: set[str]) -> bool:

@@ -11,7 +11,6 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import os
-import re
 import site
 import sys
 import threading
@@ -73,11 +72,6 @@ def answer(fields: "list[bytes]") -> "list[str]":
     return ["graph", graph, *notes]
 
 
-def harmless(text: str) -> str:
-    """Names come from the model and go to a terminal. The escapes are JSON's, so a graph keeps."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
 def main() -> None:
     warnings.simplefilter("ignore")
     restore_users_packages()
@@ -88,7 +82,7 @@ def main() -> None:
     if len(request) != size:
         return
     threading.Thread(target=end_with_the_command, args=[channel], daemon=True).start()
-    reply = "".join(harmless(field) + "\0" for field in answer(request.split(b"\0")))
+    reply = "".join(field + "\0" for field in answer(request.split(b"\0")))
     with contextlib.suppress(OSError), open(channel, "wb", closefd=False) as outgoing:
         outgoing.write(reply.encode(errors="backslashreplace"))
 

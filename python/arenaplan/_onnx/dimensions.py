@@ -88,9 +88,12 @@ class Dimensions:
             length = bind(value.name, f"{value.name}:length") if _is_sequence(value) else None
             facts[value.name] = Fact(tensor.elem_type, shape, length=length)
         if users:
-            lines = [f"\n  {name}, of {_some(of)}" for name, of in users.items()]
-            message = f"these dimensions of its inputs need values:{''.join(lines)}"
-            raise ModelError(message + self._misspelt(users), dims=tuple(users))
+            lines = [f"{name}, of {_some(of)}" for name, of in users.items()]
+            raise ModelError(
+                "these dimensions of its inputs need values:",
+                dims=tuple(users),
+                details=lines + self._misspelt(users),
+            )
         return facts
 
     def declared(self, value: onnx.ValueInfoProto) -> Fact | None:
@@ -120,11 +123,11 @@ class Dimensions:
 
     def check_bounds(self) -> None:
         if self._missing:
-            lines = "".join(f"\n  {name}, {what}" for name, what in self._missing.items())
+            lines = [f"{name}, {what}" for name, what in self._missing.items()]
             raise ModelError(
-                f"these sizes are known only at run time, and need an upper bound:{lines}"
-                + self._misspelt(self._missing),
+                "these sizes are known only at run time, and need an upper bound:",
                 dims=tuple(self._missing),
+                details=lines + self._misspelt(self._missing),
             )
 
     def check_names(self) -> None:
@@ -134,14 +137,14 @@ class Dimensions:
                 has = f"its dimensions are {known}" if known else "all its dimensions are fixed"
                 raise ModelError(f"has no dimension '{name}'; {has}")
 
-    def _misspelt(self, missing: Iterable[str]) -> str:
+    def _misspelt(self, missing: Iterable[str]) -> list[str]:
         """A name that is not known yet may be wanted further on, so this is only a guess."""
-        return "".join(
-            f"\n  '{name}' was given; is it meant for '{close}'?"
+        return [
+            f"'{name}' was given; is it meant for '{close}'?"
             for name in self._given
             if name not in self._known
             for close in difflib.get_close_matches(name, list(missing), 1)
-        )
+        ]
 
     def _declared_size(self, text: str | bytes) -> int | None:
         if isinstance(text, bytes):

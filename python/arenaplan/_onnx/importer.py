@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from .assignment import assign, parse_rule
 from .lowering import lower
-from .sized import ModelError, SizedModel
+from .sized import ModelError, SizedModel, printable
 
 __all__ = ["AS_ARGUMENTS", "AS_FLAGS", "ModelError", "import_model"]
 
@@ -60,8 +60,9 @@ def _size(path: str, dims: dict[str, int], spelling: Spelling) -> SizedModel:
     except Exception as error:  # An onnx that is old, or at odds with protobuf, raises anything.
         python = shlex.quote(sys.executable)
         raise ModelError(
-            f"{python} cannot import onnx ({error})\n  type: {python} -m pip install -U onnx",
+            f"{python} cannot import onnx ({error})",
             "unavailable",
+            details=[f"type: {python} -m pip install -U onnx"],
         ) from error
     try:
         return size_model(path, dims)
@@ -69,7 +70,7 @@ def _size(path: str, dims: dict[str, int], spelling: Spelling) -> SizedModel:
         if not error.dims:
             raise
         advice = f"add, with a number for each N: {spelling.dims(error.dims)}"
-        raise ModelError(f"{error}\n  {advice}", error.code, error.dims) from None
+        raise ModelError(error.message, error.code, error.dims, [*error.details, advice]) from None
     except MemoryError:
         raise ModelError(f"{path}: out of memory", "out_of_memory") from None
     except Exception as error:
@@ -87,4 +88,4 @@ def _notes(model: SizedModel) -> list[str]:
         "ONNX Runtime fuses operators and adds scratch, so its memory differs; "
         "arenaplan.onnxruntime plans that"
     )
-    return notes
+    return list(map(printable, notes))

@@ -3,7 +3,7 @@
 This file imports neither onnx nor numpy.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -72,6 +72,11 @@ class SizedModel:
     notes: tuple[str, ...] = ()
 
 
+def printable(line: str) -> str:
+    """Escapes whatever a terminal would obey or hide, since a line holds names from the model."""
+    return "".join(c if c.isprintable() else f"\\u{ord(c):04x}" for c in line)
+
+
 class ModelError(Exception):
     """Why a model cannot be imported.
 
@@ -79,11 +84,18 @@ class ModelError(Exception):
         code: As that of arenaplan.Error, such as "invalid_argument" or "unsupported".
         dims: The names that the user must give values for. The message says what each means, and
             leaves it to the caller to add how to type them.
+        details: The lines after the first. A line break inside one, as in a name, is escaped.
     """
 
     def __init__(
-        self, message: str, code: str = "invalid_argument", dims: tuple[str, ...] = ()
+        self,
+        message: str,
+        code: str = "invalid_argument",
+        dims: tuple[str, ...] = (),
+        details: Sequence[str] = (),
     ) -> None:
-        super().__init__(message)
+        super().__init__("\n  ".join(map(printable, [message, *details])))
+        self.message = message
+        self.details = details
         self.code = code
         self.dims = dims

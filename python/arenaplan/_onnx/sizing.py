@@ -47,7 +47,9 @@ def _blame(place: object) -> Iterator[None]:
     try:
         yield
     except ModelError as error:
-        raise ModelError(f"{place}: {error}", error.code, error.dims) from error
+        raise ModelError(
+            f"{place}: {error.message}", error.code, error.dims, error.details
+        ) from error
     except (
         ArithmeticError,
         AttributeError,

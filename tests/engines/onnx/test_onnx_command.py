@@ -73,9 +73,23 @@ def test_unbound_dimensions_are_listed_as_the_flags_to_type(cli, model):
 
 def test_a_name_from_the_model_cannot_drive_the_terminal(cli, model):
     proto = onnx.load(model)
-    proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "a\x1b[2J\0"
+    proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "a\x1b[2J\0\u202e\nb"
     onnx.save(proto, model)
-    assert "a\\u001b[2J\\u0000" in cli("plan", model, status=2).stderr
+    shown = cli("plan", model, status=2).stderr
+    assert "\n  a\\u001b[2J\\u0000\\u202e\\u000ab, of" in shown
+    assert all(line.isprintable() and not line.startswith("b") for line in shown.split("\n"))
+
+
+def test_a_name_in_a_note_cannot_pass_for_a_line_of_the_summary(cli, model):
+    proto = onnx.load(model)
+    proto.opset_import.append(onnx.helper.make_opsetid("own", 1))
+    source = proto.graph.input[0].name
+    proto.graph.node.append(onnx.helper.make_node("X\n\x1b[2J", [source], ["own"], domain="own"))
+    proto.graph.output.append(
+        onnx.helper.make_tensor_value_info("own", onnx.TensorProto.FLOAT, [1])
+    )
+    onnx.save(proto, model)
+    assert "X\\u000a\\u001b[2J" in cli("plan", model, *DIMS).stdout
 
 
 def test_the_graph_is_not_saved_if_another_output_fails(cli, model, tmp_path):
