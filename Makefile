@@ -54,6 +54,9 @@ frameworks: python requirements-test requirements-frameworks
 installs: packages-test-all built-release requirements-test requirements-installs
 	$(PYTEST) tests/install
 
+fuzz: packages-fuzz build/fuzz/build.ninja
+	JOBS=$(JOBS) tests/fuzz/run.sh
+
 build/guest/vmlinuz:
 	tests/share/guest/fetch-kernel.sh $@
 
