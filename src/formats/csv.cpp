@@ -23,18 +23,16 @@ void skip_line_end(std::string_view& rest) {
 bool may_split_at(char c) { return c == ';' || c == '\t' || is_line_end(c); }
 
 /// Apostrophes in front are passed over, so that guarding a cell can always be undone.
-bool is_formula(std::string_view cell) {
-  cell.remove_prefix(std::min(cell.find_first_not_of("'\" "), cell.size()));
+bool has_formula_at(std::string_view cell, std::size_t at) {
+  if (at > 0 && !may_split_at(cell[at - 1])) return false;
+  cell.remove_prefix(std::min(cell.find_first_not_of("'\" ", at), cell.size()));
   if (cell.starts_with('+') || cell.starts_with('-')) {
-    return cell.find_first_not_of("0123456789.", 1) != npos;
+    // After a split, even a signed number runs on into the rest of the line.
+    return at > 0 || cell.find_first_not_of("0123456789.", 1) != npos;
   }
   constexpr std::string_view signs[] = {"=", "@", "＝", "＋", "－", "＠"};
   return std::any_of(std::begin(signs), std::end(signs),
                      [&](std::string_view sign) { return cell.starts_with(sign); });
-}
-
-bool has_formula_at(std::string_view cell, std::size_t at) {
-  return (at == 0 || may_split_at(cell[at - 1])) && is_formula(cell.substr(at));
 }
 
 }  // namespace
