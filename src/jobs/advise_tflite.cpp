@@ -100,7 +100,7 @@ class ModelAdviser {
     return total(wanted) < total(plainer) ? wanted : plainer;
   }
 
-  const Tried& offer(const Tried& tried, const Tried& plainer) {
+  Tried offer(Tried tried, const Tried& plainer) {
     if (total(tried) < total(plainer)) trials_.offer(describe(tried), tried.summary);
     return tried;
   }
