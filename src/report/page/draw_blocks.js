@@ -21,9 +21,10 @@ const CROWD_DIMMED = 7;
 function drawBlocks(painter, frame) {
   const { layout, panel } = frame;
   const { detailed, crowd } = splitByDetail(frame);
-  if (crowd.length > 0) drawCrowd(painter, frame, crowd);
-  else if (layout.data.reach)
+  if (detailed.length + crowd.length <= MOST_DETAILED) {
     for (const block of detailed) drawReach(painter, frame, block, STYLES.reach);
+  }
+  if (crowd.length > 0) drawCrowd(painter, frame, crowd);
 
   for (const block of detailed) {
     const title = `${layout.blocks.name[block]}: ${sizeText(layout.blocks.bytes[block])}`;

@@ -142,16 +142,17 @@ function drawLanes(painter, frame) {
       painter.text(fitted(name, lanes.x - 8), lanes.x - 6, y, { align: "end" });
     });
   }
+  // With no name to carry, an op can be dark enough to show which lane is busy.
+  const fill = laneCount > 1 && frame.perStep < 24 ? "crowd-2" : "op";
   if (frame.perStep < 3) {
-    painter.clip(lanes, () => drawBusyLanes(painter, frame));
+    painter.clip(lanes, () => drawBusyLanes(painter, frame, fill));
     return;
   }
   painter.clip(lanes, () => {
     for (let step = frame.firstStep; step < frame.endStep; step++) {
       const box = cropped(lanes, frame.laneBox(step));
       const title = `${layout.stepText(step)}${laneCount > 1 ? `, on stream ${streams[steps.stream[step]]}` : ""}`;
-      if (box.width > 1)
-        painter.rect(inset(box, Math.min(0.5, laneHeight / 4)), { fill: "op", title });
+      if (box.width > 1) painter.rect(inset(box, Math.min(0.5, laneHeight / 4)), { fill, title });
       if (box.width < 24 || laneHeight < 13) continue;
       const label = fitted(steps.name[step], box.width - 6);
       painter.text(label, box.x + box.width / 2, box.y + laneHeight / 2 + 4, {
@@ -166,8 +167,9 @@ function drawLanes(painter, frame) {
  * Ops too narrow to tell apart, as a bar for each busy stretch.
  * @param {Painter} painter
  * @param {Frame} frame
+ * @param {string} fill
  */
-function drawBusyLanes(painter, frame) {
+function drawBusyLanes(painter, frame, fill) {
   const { stream } = frame.layout.plan.steps;
   const gap = 2 / frame.perStep;
   /** @type {{first: number, end: number}[]} */
@@ -177,7 +179,7 @@ function drawBusyLanes(painter, frame) {
     const box = frame.laneBox(bar.first);
     painter.rect(
       { ...box, width: Math.max(frame.x(bar.end) - box.x, 1), height: box.height * 0.9 },
-      { fill: "op" },
+      { fill },
     );
   };
   for (let step = frame.firstStep; step < frame.endStep; step++) {
