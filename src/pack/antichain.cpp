@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::size_t max_arcs = 2'000'000;
 constexpr std::int64_t max_steps = 30'000'000;
+/// The sets only explain a plan, so they are worth less time than its bound.
+constexpr std::int64_t max_steps_for_sets = 10'000'000;
 
 using Node = Network::Node;
 
@@ -80,7 +82,7 @@ Antichain heaviest_antichain(const Problem& problem, const Lanes& lanes, Bytes g
 Antichains heaviest_antichains(const Problem& problem, const Lanes& lanes, std::size_t limit) {
   const std::size_t count = problem.buffers.size();
   if (count * lanes.count() + problem.permits.size() > max_arcs) return {};
-  Network network(max_steps);
+  Network network(max_steps_for_sets);
   const std::vector<Node> births = build(network, problem, lanes, 1);
 
   Antichains found{.finished = true};

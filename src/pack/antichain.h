@@ -22,7 +22,7 @@ Antichain heaviest_antichain(const Problem& problem, const Lanes& lanes, Bytes g
 
 struct Antichains {
   Bytes bytes = 0;
-  std::vector<std::vector<BufferId>> sets;  ///< Each of that weight.
+  std::vector<std::vector<BufferId>> sets;  ///< Each of that weight, if it has finished.
   bool finished = false;                    ///< If not, a heavier set may exist.
   bool all = false;                         ///< If not, there may be more of that weight.
 };

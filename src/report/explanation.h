@@ -23,8 +23,8 @@ struct Moment {
   std::string method;
   StepId first = 0;  ///< It lasts for the steps [first, end).
   StepId end = 0;
-  /// The op at `first`, or on several streams the last ops that must have started, or for a table
-  /// the time.
+  /// The op at `first`, or on several streams the last of each to begin one of the tensors, or for
+  /// a table the time.
   std::vector<std::string> ops;
   std::vector<LiveTensor> tensors;  ///< The largest first.
   std::size_t tensors_left_out = 0;

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "planner/arena_problems.h"
+#include "planner/precedence.h"
 #include "report/memory_map.h"
 
 namespace arenaplan::report {
@@ -26,11 +27,11 @@ planner::Clocks clocks_of(const Method& method, const Chains& chains,
   std::iota(as_written.begin(), as_written.end(), 0);
   std::vector<OpId> listed = order;
   std::sort(listed.begin(), listed.end());
-  if (listed == as_written) {
-    planner::Clocks clocks(method, chains, order);
-    if (clocks.order().size() == order.size()) return clocks;
-  }
-  return {method, chains, as_written};
+  if (order == as_written || listed != as_written) return {method, chains, as_written};
+  planner::Waits waits = planner::find_waits(method, chains);
+  planner::add_stream_waits(method, order, waits);
+  const bool can_run = planner::sort_steps(waits, order.size()).size() == waits.size();
+  return {method, chains, can_run ? order : as_written};
 }
 
 /// The steps [first, end), at first none.

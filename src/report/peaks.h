@@ -24,7 +24,7 @@ struct Tie {
   std::vector<Need> largest;  ///< Its share of max_tensors, the largest first.
   std::size_t count = 0;      ///< Of all its blocks,
   Bytes sum = 0;              ///< and their bytes.
-  /// On several streams, blocks whose births bring it about, none of them before another.
+  /// On several streams, the blocks whose births bring it about.
   std::vector<BufferId> newest;
 };
 

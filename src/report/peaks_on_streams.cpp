@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 #include <tuple>
 
 #include "pack/antichain.h"
@@ -13,13 +14,18 @@ using Blocks = std::vector<BufferId>;
 
 constexpr std::size_t spare_lanes = 64;
 constexpr std::size_t affordable_spans = 1'000'000;
+/// When the whole is too much, the search looks this many steps to each side of a likely peak.
+constexpr StepId window_steps = 1000;
 
-/// The blocks as the plan has them: they share just what they do share, and alignment is no matter.
-packing::Part as_placed(const ArenaMap& arena) {
+/// The blocks that are live within the steps [first, end), as the plan has them: they share just
+/// what they do share, and alignment is no matter.
+packing::Part as_placed(const ArenaMap& arena, StepId first, StepId end) {
   const Problem& problem = *arena.problem;
   Problem placed{.streams = problem.streams, .lowers = problem.lowers, .uppers = problem.uppers};
   for (BufferId id = 0; id < arena.blocks.size(); ++id) {
-    placed.buffers.push_back({arena.blocks[id].offset ? problem.buffers[id].size : 0});
+    const Block& block = arena.blocks[id];
+    const bool counts = block.offset && block.first < end && block.end >= first;
+    placed.buffers.push_back({counts ? problem.buffers[id].size : 0});
   }
   for (const auto& [input, output, step] : arena.overwrites) {
     placed.permits.push_back(
@@ -47,7 +53,8 @@ Bytes bytes_in_use(const ArenaMap& arena, const Blocks& blocks) {
   return sum;
 }
 
-/// The births that no other of them follows, at most one for each stream.
+/// The last birth on each stream. A table tells no buffer's stream, so there they are the births
+/// that no other follows.
 Blocks find_newest(const ArenaMap& arena, Blocks blocks) {
   const Problem& problem = *arena.problem;
   std::ranges::sort(blocks, [&](BufferId a, BufferId b) {
@@ -55,8 +62,11 @@ Blocks find_newest(const ArenaMap& arena, Blocks blocks) {
   });
   Blocks newest;
   for (const BufferId id : blocks) {
+    const Block& block = arena.blocks[id];
     const auto follows = [&](BufferId other) {
-      return packing::precedes(problem.lower(id), problem.lower(other));
+      if (arena.members.empty()) return packing::precedes(problem.lower(id), problem.lower(other));
+      return block.kind == BlockKind::input || block.kind == BlockKind::state ||
+             block.stream == arena.blocks[other].stream;
     };
     if (std::ranges::none_of(newest, follows)) newest.push_back(id);
     if (newest.size() == problem.streams) break;
@@ -94,8 +104,8 @@ void drop_subsets(std::vector<Blocks>& sets) {
 }
 
 /// The heaviest sets that the search finds, as ascending blocks.
-packing::Antichains search(const ArenaMap& arena) {
-  const packing::Part part = as_placed(arena);
+packing::Antichains search(const ArenaMap& arena, StepId first, StepId end) {
+  const packing::Part part = as_placed(arena, first, end);
   if (part.origins.empty()) return {.finished = true, .all = true};
   const packing::Lanes lanes(
       part.problem,
@@ -109,31 +119,44 @@ packing::Antichains search(const ArenaMap& arena) {
   return found;
 }
 
+/// Drops all but the heaviest sets, and returns their weight.
+Bytes keep_heaviest(const ArenaMap& arena, std::vector<Blocks>& sets) {
+  Bytes most = 0;
+  for (const Blocks& set : sets) most = std::max(most, bytes_in_use(arena, set));
+  std::erase_if(sets, [&](const Blocks& set) { return bytes_in_use(arena, set) < most; });
+  return most;
+}
+
+/// The heaviest sets of the map's own interleaving, and of any interleaving near those.
+void add_likely_sets(const ArenaMap& arena, std::vector<Blocks>& sets) {
+  const Peaks in_steps = find_peaks_in_steps(arena);
+  if (in_steps.ties.empty()) return;
+  Blocks& live = sets.emplace_back();
+  for (const Need& need : in_steps.at_first_tie) live.push_back(need.block);
+  const StepId step = in_steps.ties[0].first;
+  for (Blocks& set : search(arena, step - std::min(step, window_steps), step + window_steps).sets) {
+    sets.push_back(std::move(set));
+  }
+}
+
 }  // namespace
 
 Peaks find_peaks_on_streams(const ArenaMap& arena) {
-  packing::Antichains found = search(arena);
+  packing::Antichains found = search(arena, 0, std::numeric_limits<StepId>::max());
   const std::size_t proposed = found.sets.size();
+  Peaks peaks{.bytes = keep_heaviest(arena, found.sets)};
   // The search knows only the sharing that the planner uses, and a checked plan can have more.
-  std::erase_if(found.sets,
-                [&](const Blocks& set) { return bytes_in_use(arena, set) != found.bytes; });
-  const bool is_proved = found.finished && (proposed == 0 || !found.sets.empty());
-  Peaks peaks{.bytes = found.bytes,
-              .exact = is_proved,
-              .all_ties = is_proved && found.all && found.sets.size() == proposed};
-  if (!is_proved) {
-    const Peaks in_steps = find_peaks_in_steps(arena);
-    if (found.sets.empty() || in_steps.bytes > found.bytes) {
-      Blocks live;
-      for (const Need& need : in_steps.at_first_tie) live.push_back(need.block);
-      found.sets = {live};
-      peaks.bytes = in_steps.bytes;
-    }
+  peaks.exact = found.finished && peaks.bytes == found.bytes;
+  peaks.all_ties = peaks.exact && found.all && found.sets.size() == proposed;
+  if (!peaks.exact) {
+    add_likely_sets(arena, found.sets);
+    peaks.bytes = keep_heaviest(arena, found.sets);
     peaks.exact = peaks.bytes == arena.bytes;
   }
   if (peaks.bytes == 0) return peaks;
 
   drop_subsets(found.sets);
+  found.sets.resize(std::min(found.sets.size(), max_moments_on_streams));
   const auto last_birth = [&](const Blocks& set) {
     StepId last = 0;
     for (const BufferId id : set) last = std::max(last, arena.blocks[id].first);

@@ -21,7 +21,12 @@ def table(tmp_path):
 def test_json_is_one_object_and_nothing_else(cli, table):
     done = cli("plan", table, "--json")
     arena = {"device": "cpu", "bytes": 1536, "lower_bound": 1536, "baseline_bytes": None}
-    assert json.loads(done.stdout) == {"arenas": [{**arena, "optimal": True}], "safe": True}
+    printed = json.loads(done.stdout)
+    (found,) = printed["arenas"]
+    explained = {key: found[key] for key in ("peak", "breakdown")}
+    assert found == {**arena, "optimal": True, **explained}
+    assert printed.keys() - {"advice"} == {"arenas", "safe"}
+    assert printed["safe"] is True
     assert done.stderr == ""
 
 

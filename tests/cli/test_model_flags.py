@@ -64,7 +64,7 @@ def test_a_rewrite_keeps_to_its_percentage_and_names_its_new_operators(cli, repo
 @pytest.mark.heavy
 def test_the_hint_is_near_what_its_flags_save_and_is_gone_once_they_are_given(cli, report, model):
     [hint] = re.findall("hint: (.*)", cli("plan", model).stdout)
-    promises = re.findall(r"(\d+)% with ([^,]*)", hint)
+    promises = re.findall(r"(\d+)% with ([^,;]*)", hint)
     assert any("--rewrite" in flags for _, flags in promises)
     plain = total(report("plan", model))
     for percent, flags in promises:

@@ -22,12 +22,19 @@ SIZES = {
 }
 
 
+def sizes(printed):
+    """Its arenas, without their explanations."""
+    return [
+        {k: v for k, v in a.items() if k not in ("peak", "breakdown")} for a in printed["arenas"]
+    ]
+
+
 @pytest.mark.parametrize("name", SIZES)
 def test_a_safe_program_is_proved_and_comes_down_to_its_bound(cli, data, tmp_path, name):
     source, target = data / f"pte/{name}.pte", tmp_path / "small.pte"
     stock, bound = SIZES[name]
     assert json.loads(cli("check", source, "--json").stdout)["safe"] is True
-    assert json.loads(cli("plan", source, "-o", target, "--json").stdout)["arenas"] == [
+    assert sizes(json.loads(cli("plan", source, "-o", target, "--json").stdout)) == [
         {
             "device": "cpu",
             "bytes": bound,
@@ -54,10 +61,8 @@ def test_an_unsafe_program_is_refused_by_name_and_mended(cli, data, tmp_path, na
     assert all(word in errors for word in names)
     assert "mended" in cli("plan", source, "-o", target).stdout
     # Three tensors of 256 bytes are live at the last addition.
-    assert json.loads(cli("check", target, "--json").stdout) == {
-        "arenas": [{"device": "cpu", "bytes": 768}],
-        "safe": True,
-    }
+    checked = json.loads(cli("check", target, "--json").stdout)
+    assert (sizes(checked), checked["safe"]) == ([{"device": "cpu", "bytes": 768}], True)
 
 
 def test_a_fully_delegated_program_is_told_where_its_memory_lies(cli, data):
