@@ -12,7 +12,9 @@ function drawLabels(painter, frame, blocks) {
     // A label keeps off the steps at which its tensor lies on another, if it has others.
     const { first, end } = layout.areaOf(block);
     const alone = [first + Number(overwriting.has(block)), end - Number(overwritten.has(block))];
-    const room = roomIn(frame, block, alone[0], alone[1]) ?? roomIn(frame, block, first, end);
+    const room =
+      roomIn(frame, block, alone[0], alone[1]) ??
+      (frame.perStep > LINE_HEIGHT ? roomIn(frame, block, first, end) : null);
     const label =
       room && labelIn(room, layout.blocks.name[block], inUnits(layout.blocks.bytes[block]));
     if (!label || taken.some((other) => meet(other, label.box))) continue;
