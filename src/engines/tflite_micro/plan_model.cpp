@@ -70,6 +70,7 @@ class Choice {
     ARENAPLAN_ASSIGN(Placed best, place(program_, options_for_head()));
     if (program_.model.has_plan && old_proof_) prefer_old_plan(best);
     ARENAPLAN_TRY(mind_the_padding(best));
+    if (program_.target.preserve_inputs) ARENAPLAN_TRY(require_inputs_kept(best));
     const Bytes total = arena_size(program_, best.layout).total;
     const bool keeps_input = may_keep_input() && baseline_.total <= total &&
                              baseline_.head + baseline_.tail <= sum_of(best.layout);
@@ -101,6 +102,21 @@ class Choice {
     }
     ARENAPLAN_TRY(old_proof_);
     return unchanged(largest_block(program_, old_layout_));
+  }
+
+  /// The runtime reuses the bytes of an input that a plan has to leave to it.
+  Result<void> require_inputs_kept(const Placed& best) const {
+    const Model& model = program_.model;
+    for (const auto [variable, entry] : misread_entries(model)) {
+      if (std::ranges::count(model.subgraphs[0].inputs, entry) == 0) continue;
+      if (require_safe(prove(program_, best.offline, best.layout))) break;
+      return make_error(ErrorCode::unsupported,
+                        "the inputs cannot be preserved: no plan can place {}, since the runtime "
+                        "takes its entry for that of the variable {}",
+                        quoted_name(model.tensors[entry].name),
+                        quoted_name(model.tensors[variable].name));
+    }
+    return {};
   }
 
   /// Without a result, it leaves a note on why.

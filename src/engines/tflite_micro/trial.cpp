@@ -151,13 +151,14 @@ Candidate Trials::evaluate(std::vector<OpId> order,
 Candidate Trials::stock_placement(const std::vector<OpId>& order, Kernels room) const {
   const OfflinePlan open = {order, std::vector<Bytes>(program_->model.tensors.size(), online)};
   Layout layout = lay_out(with_scratch_of(room), open);
-  if (program_->target.preserve_inputs) {
-    Bytes top =
-        layout.head_bytes + std::max(most_scratch(*program_), other_ ? most_scratch(*other_) : 0);
-    for (const TensorId input : inputs_of(*program_)) {
-      if (!layout.offsets[input]) continue;
-      layout.offsets[input] = std::exchange(top, top + arena_bytes(*program_, input));
-    }
+  Candidate as_it_is = evaluate(order, layout.offsets);
+  // The runtime may happen to leave the inputs alone, and then no plan should be larger.
+  if (!program_->target.preserve_inputs || is_safe(as_it_is)) return as_it_is;
+  Bytes top =
+      layout.head_bytes + std::max(most_scratch(*program_), other_ ? most_scratch(*other_) : 0);
+  for (const TensorId input : inputs_of(*program_)) {
+    if (!layout.offsets[input]) continue;
+    layout.offsets[input] = std::exchange(top, top + arena_bytes(*program_, input));
   }
   return evaluate(order, layout.offsets);
 }

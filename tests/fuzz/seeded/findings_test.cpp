@@ -74,5 +74,30 @@ TEST(HostileTflite, ARewriteComesToAnEndWhateverTheStride) {
   EXPECT_TRUE(must(tflite_micro::check_model(planned.file)).verdict.checked);
 }
 
+TEST(HostileTflite, PreservingInputsThatTheRuntimeLeavesAloneCostsNothing) {
+  constexpr int transpose_conv = 67;
+  const ModelSketch sketch{{{
+      .tensors = {{.shape = {4}, .type = 2, .buffer = 1},
+                  {.shape = {3, 2, 2, 2}, .data = std::string(24, 'w')},
+                  {{1, 4, 4, 2}},
+                  {{1, 8, 8, 3}}},
+      .inputs = {2},
+      .outputs = {3},
+      .operators = {{transpose_conv, {0, 1, 2}, {3}}},
+  }}};
+  const tflite_micro::Target target{tflite_micro::Kernels::cmsis_nn, 32, /*preserve_inputs=*/true};
+  const Bytes scratch = 8 * 3 * 2 * 4;  // Two rows of the output, as 32-bit sums.
+  EXPECT_EQ(must(tflite_micro::plan_model(build(sketch), {}, {target})).head_bytes,
+            4 * 4 * 2 + 8 * 8 * 3 + scratch);
+}
+
+TEST(HostileTflite, AnInputThatNoPlanCanPreserveIsNamedWithTheCause) {
+  ModelSketch sketch = chain({16, 16, 64});
+  sketch.subgraphs.push_back({.tensors = {{.shape = {16}, .name = "count", .variable = true}}});
+  EXPECT_TRUE(succeeds(tflite_micro::plan_model(build(sketch))));
+  EXPECT_TRUE(fails_with(tflite_micro::plan_model(build(sketch), {}, {{.preserve_inputs = true}}),
+                         {"cannot be preserved", "'t0'", "variable 'count'"}));
+}
+
 }  // namespace
 }  // namespace arenaplan::test
