@@ -57,13 +57,13 @@ class ModelAdviser {
     if (kernels == Kernels::cmsis_nn) try_aiming_at_the_bound();
 
     Tried best = with_rewrite(given_);
-    if (total(cmsis_nn) < total(given_) && !is_enough(best)) {
-      const Tried both = with_rewrite(cmsis_nn);
-      if (total(both) < total(best)) best = both;
+    if (kernels == Kernels::any && !is_enough(cmsis_nn)) {
+      best = with_rewrite_for(Kernels::cmsis_nn, best, cmsis_nn);
     }
     if (quantized.has_int8_inputs && !trials_.fits(quantized.summary)) {
-      if (Tried both = with_int8_inputs(best); total(both) < total(quantized))
-        best = std::move(both);
+      // A float input can hide all that a rewrite gains, so that is tried again.
+      Tried both = with_rewrite(with_int8_inputs(best));
+      if (total(both) < total(quantized)) best = std::move(both);
     }
     for (const double percent : more_macs) {
       if (!trials_.before().fits() || given_.flags.rewrite) best = with_macs(percent, best);
@@ -71,6 +71,9 @@ class ModelAdviser {
     }
     // The reference kernels are several times slower, which makes them the dearest flag.
     offer(reference, given_);
+    if (kernels != Kernels::reference && !trials_.before().fits() && !is_enough(reference)) {
+      with_rewrite_for(Kernels::reference, best, reference);
+    }
   }
 
  private:
@@ -114,6 +117,16 @@ class ModelAdviser {
   Tried with_rewrite(const Tried& plainer) {
     if (plainer.flags.rewrite) return plainer;
     Tried wanted = plainer;
+    wanted.flags.rewrite = true;
+    return offer(plan(std::move(wanted), plainer), plainer);
+  }
+
+  /// The two together can gain where neither does alone, so they are tried whatever came of each.
+  Tried with_rewrite_for(Kernels kernels, const Tried& rewritten, const Tried& with_kernels) {
+    const Tried& plainer = total(with_kernels) < total(rewritten) ? with_kernels : rewritten;
+    if (given_.flags.rewrite) return plainer;
+    Tried wanted = rewritten;
+    wanted.flags.kernels = kernels;
     wanted.flags.rewrite = true;
     return offer(plan(std::move(wanted), plainer), plainer);
   }

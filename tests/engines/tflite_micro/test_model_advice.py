@@ -179,3 +179,18 @@ def test_the_hint_is_not_shown_beside_advice(cli, tmp_path):
     printed = cli("plan", model, "--explain").stdout
     assert "what to change" in printed
     assert "hint:" not in printed
+
+
+@pytest.mark.parametrize("kernels", ["cmsis-nn", "reference"])
+def test_flags_that_fit_only_together_ask_less_than_a_new_model(report, root, kernels):
+    model = root / "examples/demo/shapes.tflite"
+    flags = ["--kernels", kernels, "--rewrite"]
+    least = report("plan", model, *flags)["arenas"][0]["total_bytes"]
+    for alone in (flags[:2], flags[2:]):
+        assert report("plan", model, *alone)["arenas"][0]["total_bytes"] > least
+
+    advice = report("plan", model, "--capacity", least, status=1)["advice"]
+    (cheapest,) = (each for each in advice if each.get("cheapest"))
+    assert cheapest["kind"] == "flag"
+    (arena,) = report("plan", model, "--capacity", least, *cheapest["flags"])["arenas"]
+    assert arena["total_bytes"] == cheapest["total_bytes"]
