@@ -15,7 +15,6 @@ class Clocks {
   /// `order` gives the order within each stream, and must respect the method's dependencies.
   Clocks(const Method& method, const Chains& chains, const std::vector<OpId>& order);
 
-  std::size_t stream_count() const { return stream_count_; }
   std::uint32_t stream(OpId op) const { return stream_[op]; }
 
   /// Every op, each after all that it waits for on any stream.

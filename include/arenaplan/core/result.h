@@ -28,8 +28,8 @@ struct Error {
   std::string message;
 };
 
-/// A value, or the Error that prevented it. The members are those of std::expected, except that
-/// nothing throws: reading the side that is not there is a bug in the caller.
+/// A value, or the Error that prevented it. The members are those of std::expected. Reading the
+/// side that is not there is a bug in the caller.
 template <class T>
 class [[nodiscard]] Result {
  public:

@@ -41,8 +41,8 @@ struct Gap {
 };
 
 /// Two buffers that may share bytes although both are live, if offset(input) − offset(output) is
-/// exactly `shift`, or with `at_least`, no less than `shift`. The last step of `input` is the
-/// first of `output`; several permits for one pair are alternatives.
+/// exactly `shift`, or with `at_least`, no less than `shift`. It holds for as long as both are
+/// live; several permits for one pair are alternatives.
 struct Permit {
   BufferId input = 0;
   BufferId output = 0;
