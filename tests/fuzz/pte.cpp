@@ -27,8 +27,11 @@ Reached run(std::string_view file) {
 
   const auto planned = executorch::plan_program(file, {.effort = little_effort()});
   if (refused(planned)) {
-    // Damage can make parts of a program share a table, which only writing shows.
-    require(planned.error().code == ErrorCode::unsupported, "a plan: " + planned.error().message);
+    // Damage can make parts of a program share bytes, which only writing shows.
+    const auto& [code, message] = planned.error();
+    require(code == ErrorCode::unsupported ||
+                message.starts_with("the planned program cannot be read back"),
+            "a plan: " + message);
     return Reached::read;
   }
   require_all_readable(planned->verdict);

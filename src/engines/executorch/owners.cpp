@@ -99,6 +99,7 @@ class OwnerFinder {
   void follow(const Step& step) {
     is_past_inputs_ = false;
     for (const Use& use : step.uses) follow(use);
+    if (step.in_place) expect_one_owner(*step.in_place);
     for (const Move& move : step.moves) {
       found_.pointers[move.to].touches.push_back({now_, move.to, true});
       if (step.kind != StepKind::dynamic_view && clues_.is_planned(move.to)) {
@@ -111,6 +112,16 @@ class OwnerFinder {
                                {},
                                {{now_, 0, true}}});
     }
+  }
+
+  /// Moved apart, the two would read as a kernel with a result of its own.
+  void expect_one_owner(const Move& change) {
+    const std::optional<OwnerId> changed = found_.owner_of[change.from];
+    const std::optional<OwnerId> result = found_.owner_of[change.to];
+    if (!changed || !result || changed == result) return;
+    found_.guesses.push_back(
+        about(change.to, text("may be value {}, as {} leaves it, or {}", change.from, here(),
+                              found_.owners[*result].name)));
   }
 
   void follow(const Use& use) {

@@ -30,6 +30,11 @@ void add_notes(const ProgramVerdict& before, ProgramVerdict& after) {
   }
 }
 
+PlannedProgram unmended(ProgramVerdict verdict, const std::string& reason) {
+  verdict.violations.front().message += "\n  " + reason;
+  return {.verdict = std::move(verdict)};
+}
+
 }  // namespace
 
 Result<PlannedProgram> plan_program(std::string_view file, const PlanOptions& options) {
@@ -37,15 +42,27 @@ Result<PlannedProgram> plan_program(std::string_view file, const PlanOptions& op
   ARENAPLAN_ASSIGN(const std::vector<MethodProof> proofs, prove(program));
   ProgramVerdict before = to_verdict(program, proofs);
   if (const std::optional<std::string> reason = why_not_mendable(program, proofs)) {
-    before.violations.front().message += "\n  " + *reason;
-    return PlannedProgram{.verdict = std::move(before)};
+    return unmended(std::move(before), *reason);
   }
 
-  ARENAPLAN_ASSIGN(const Replanned planned, replan(program, proofs, options));
+  Result<Replanned> replanned = replan(program, proofs, options);
+  // State stays where it is while another method may share its buffer, and so does a clash in it.
+  if (!replanned && replanned.error().code == ErrorCode::unsafe && !before.violations.empty()) {
+    return unmended(std::move(before),
+                    "the plan cannot be mended without moving state that methods may share; export "
+                    "the model again");
+  }
+  ARENAPLAN_ASSIGN(const Replanned planned, std::move(replanned));
   PlannedProgram result;
   ARENAPLAN_ASSIGN(result.file, write_program(file, planned.program));
   ARENAPLAN_ASSIGN(result.verdict, check_program(result.file));
   if (!result.verdict.violations.empty()) {
+    // Views are told by their addresses, so tensors that move can come to read as other ones.
+    if (!before.violations.empty()) {
+      return unmended(std::move(before),
+                      "the plan cannot be mended, since its tensors would read as others once "
+                      "moved; export the model again");
+    }
     result.verdict.violations.front().message += "\n  this is in the new plan, as it was read back";
     return PlannedProgram{.verdict = std::move(result.verdict)};
   }

@@ -133,6 +133,7 @@ class StepLister {
     if (const auto& place = method_.tensor(result)->location;
         place && place == method_.tensor(self)->location) {
       use({result}, Access::read);  // In effect a static view.
+      steps_.back().in_place = Move{self, result};
     } else {
       point(self, result);
     }

@@ -45,6 +45,7 @@ struct Step {
   std::vector<Scratch> scratch;
   std::optional<StepId> jump;
   bool falls_through = true;
+  std::optional<Move> in_place;  ///< What it changes, and its result, if both have one address.
 };
 
 /// The first step writes the method's inputs, and the last reads its outputs.
