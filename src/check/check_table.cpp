@@ -189,8 +189,8 @@ Result<void> validate_offsets(const Problem& problem, const std::vector<Bytes>& 
     return invalid("there are {} offsets for {} buffers", offsets.size(), problem.buffers.size());
   }
   for (BufferId id = 0; id < offsets.size(); ++id) {
-    if (offsets[id] <= max_bytes) continue;
-    return invalid("buffer {}: offset {} is past the limit of {} bytes",
+    if (offsets[id] <= max_bytes - problem.buffers[id].size) continue;
+    return invalid("buffer {}: at offset {} it ends past the limit of {} bytes",
                    quoted_name(problem.name(id)), offsets[id], with_commas(max_bytes));
   }
   return {};

@@ -61,7 +61,8 @@ TEST(Table, ANegativeOffsetIsOutsideTheArenaHoweverLarge) {
   Problem problem = two_buffers(3, 6);
   problem.permits = {{0, 1, 0, true}};
   for (const Bytes offset : {Bytes{-1}, std::numeric_limits<Bytes>::min()}) {
-    EXPECT_TRUE(refused(judge_table(problem, {max_bytes, offset}), Kind::outside_arena, {"'b'"}));
+    EXPECT_TRUE(
+        refused(judge_table(problem, {max_bytes / 2, offset}), Kind::outside_arena, {"'b'"}));
   }
 }
 

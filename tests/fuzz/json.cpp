@@ -103,7 +103,7 @@ Reached run_table_plan(std::string_view table, std::string_view content) {
   if (refused(problem)) return Reached::refused;
   const auto verdict = check_table(*problem, content);
   if (refused(verdict)) return Reached::refused;
-  if (!proved(*verdict) || verdict->checked->bytes() > max_bytes) return Reached::read;
+  if (!proved(*verdict)) return Reached::read;
   const CheckedPacking again = required_proof(
       check_table(*problem, write_plan_json(*verdict->checked)), "our plan is proved");
   require(again.offsets() == verdict->checked->offsets(), "it has the same offsets");

@@ -54,13 +54,11 @@ Reached run(std::string_view input) {
 std::vector<std::string> seeds() {
   return {
       "id,lower,upper,size\na,0,3,4\nb,3,9,4\nc,0,9,4\nd,9,21,4\ne,0,21,4\n",
-      "id,lower,upper,size,alignment,offset\na,0,2,40,8,0\nb,1,4,24,3,\nc,3,5,64,,128\nd,2,2,0,1,"
-      "\n",
+      "id,lower,upper,size,alignment,offset\na,0,2,40,8,0\nb,1,4,24,3,\nc,3,5,64,,128\n",
       "buffer,start,end,size,gaps\na,0,9,64,2-3 5-6@0:16\nb,2,3,48,\nc,5,6,32,\n",
       "id,lower,upper,size\na,0:0:0,1:2:0,16\nb,1:2:0,3:2:1,32\nc,0:1:0,2:3:4,8\n",
       "sep=;\r\nBuffers\r\nID;Begin;Upper;Size;kind\r\n\"a;\"\"1\";0;2;1 024;x\r\n'=b;1;3;40,0\r\n",
-      "\xef\xbb\xbf# "
-      "pool_offset=64\nsize\tid\tlower\tupper\thint\n0x400\tcaf\xc3\xa9\t-4\t1e3\t7\n",
+      "\xef\xbb\xbf# pool_offset=64\nsize\tid\tlower\tupper\thint\n0x400\t\xc3\xa9\t-4\t1e3\t7\n",
       "id  lower upper  size\n#first\na   0     2      1,048,576\n\ncaf\xe9 1 4 8\n",
       "| id | lower | upper | size |\n| a | 0 | 2 | 8 |\n| b | 1 | 3 | 8 |\n",
   };

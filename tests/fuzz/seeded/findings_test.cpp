@@ -1,8 +1,10 @@
 // Small hostile inputs that once broke a reader, each with its right result.
 
-#include "arenaplan/engines/executorch/check_program.h"
+#include "arenaplan/engines/executorch/plan_program.h"
 #include "arenaplan/engines/tflite_micro/check_model.h"
 #include "arenaplan/engines/tflite_micro/plan_model.h"
+#include "arenaplan/formats/plan_json.h"
+#include "arenaplan/formats/table.h"
 #include "engines/executorch/encode.h"
 #include "engines/executorch/script.h"
 #include "engines/tflite_micro/image_sketch.h"
@@ -15,6 +17,13 @@ namespace {
 
 using executorch::ValueId;
 using executorch::test::Script;
+
+TEST(HostilePlan, APackingIsProvedOnlyIfAPlanFileCanHoldItsEnd) {
+  const Problem problem = must(read_table("id,lower,upper,size\na,0,1,24\n"));
+  const CheckedPacking highest = must(require_safe(check(problem, {max_bytes - 24})));
+  EXPECT_TRUE(succeeds(require_safe(check_table(problem, write_plan_json(highest)))));
+  EXPECT_TRUE(fails_with(check(problem, {max_bytes - 23}), {"'a'", "ends past the limit"}));
+}
 
 TEST(HostilePte, UsesOfAListOfTensorsCannotOutgrowTheFile) {
   const auto check_with = [](std::size_t items, const auto& use) {
@@ -40,6 +49,44 @@ TEST(HostilePte, UsesOfAListOfTensorsCannotOutgrowTheFile) {
     EXPECT_TRUE(succeeds(check_with(4, use)));
     EXPECT_TRUE(fails_with(check_with(500, use), {"shares its lists", "limit"}));
   }
+}
+
+::testing::AssertionResult is_not_mended(const executorch::Program& program, std::string_view why) {
+  const executorch::PlannedProgram planned = must(executorch::plan_program(encode(program)));
+  if (!planned.file.empty()) return ::testing::AssertionFailure() << "it is mended";
+  return mentions(planned.verdict.violations.at(0).message, {"cannot be mended", why});
+}
+
+TEST(HostilePte, AResultInPlaceThatLooksLikeAViewOfAnotherTensorIsNotMovedWithThatOne) {
+  Script script;
+  const ValueId changed = script.input(0, 64);
+  const ValueId other = script.kernel({changed}, 0, 16);
+  const ValueId result = script.kernel({changed}, 0, 16, "aten::add_");
+  script.output(script.kernel({other, result}, 64));
+  EXPECT_TRUE(is_not_mended({{script.method}}, "value 2 may be value 0"));
+}
+
+TEST(HostilePte, AMendThatReadsBackAsAnotherProgramLeavesTheFaultOfTheInputToBeNamed) {
+  Script script;
+  const ValueId state = script.tensor(0);
+  const ValueId pointer = script.tensor(16);
+  const ValueId result = script.tensor(32);
+  script.method.tensor(state)->name = "state";
+  script.method.tensor(result)->name = "result";
+  script.emit(executorch::Move{state, pointer});
+  script.call("aten::add_", {pointer, result});
+  script.output(script.kernel({result}, 8));
+  EXPECT_TRUE(is_not_mended({{script.method}}, "would read as others"));
+}
+
+TEST(HostilePte, StateThatClashesInABufferThatAnotherMethodMayShareIsRefusedAsUnmendable) {
+  Script keeper("keeper");
+  for (const Bytes offset : {32, 48}) {
+    keeper.method.tensor(keeper.tensor(offset, 32))->name = "state" + std::to_string(offset);
+  }
+  Script guest("guest");
+  guest.output(guest.kernel({guest.input(0)}, 16));
+  EXPECT_TRUE(is_not_mended({{keeper.method, guest.method}}, "state that methods may share"));
 }
 
 TEST(HostileTflite, OneSubgraphListedOverAndOverCannotOutgrowTheFile) {
