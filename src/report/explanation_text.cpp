@@ -39,6 +39,19 @@ std::size_t count_of(const Moment& moment) {
   return moment.tensors.size() + moment.tensors_left_out;
 }
 
+/// Converters join the names of fused ops, which would fill several lines. Both ends tell most.
+std::string shortened(std::string_view name) {
+  constexpr std::size_t kept_at_each_end = 32;
+  if (name.size() <= 2 * kept_at_each_end + 8) return printable(name);
+  const auto start_of_character = [&](std::size_t at) {
+    const std::size_t earliest = at - 3;
+    while (at > earliest && (static_cast<unsigned char>(name[at]) & 0xC0) == 0x80) --at;
+    return at;
+  };
+  return printable(name.substr(0, start_of_character(kept_at_each_end))) + "…" +
+         printable(name.substr(start_of_character(name.size() - kept_at_each_end)));
+}
+
 void add_tensors(const Moment& moment, Bytes peak, std::size_t limit,
                  std::vector<std::string>& lines) {
   // A line that stands for one tensor might as well name it.
@@ -53,7 +66,7 @@ void add_tensors(const Moment& moment, Bytes peak, std::size_t limit,
             ? ""
             : text("  ({})", to_string(tensor.kind));
     lines.push_back(text("{:>{}}  {}{}{}{}", with_commas(tensor.bytes), width,
-                         printable(tensor.name), tensor.type.empty() ? "" : "  ",
+                         shortened(tensor.name), tensor.type.empty() ? "" : "  ",
                          printable(tensor.type), kind));
     rest -= tensor.bytes;
   }

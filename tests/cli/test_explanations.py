@@ -112,3 +112,12 @@ def test_a_program_has_its_exporters_peak_before_and_after_planning(cli, data, n
         (arena,) = arenas(cli, job, data / f"pte/{name}.pte")
         assert arena["peak"]["bytes"] == peak
         assert arena["peak"]["moments"][0]["at"][0].startswith("instruction")
+
+
+def test_a_long_name_keeps_both_ends_in_the_terminal_and_all_of_itself_in_json(cli, tmp_path):
+    name = "first" + "é" * 300 + "last."
+    table = tmp_path / "buffers.csv"
+    table.write_text(f"id,lower,upper,size\n{name},0,1,8\n")
+    assert f"  8  first{'é' * 13}…{'é' * 14}last.\n" in cli("plan", table).stdout
+    (arena,) = arenas(cli, "plan", table)
+    assert names(arena["peak"]["moments"][0]) == {name}
