@@ -24,7 +24,8 @@ python: build/release/build.ninja
 
 demo: command
 	@echo
-	build/release/arenaplan plan examples/demo/shapes.tflite --rewrite --kernels cmsis-nn -o build/small.tflite
+	build/release/arenaplan plan examples/demo/shapes.tflite --rewrite --kernels cmsis-nn \
+	  -o build/small.tflite --report build/plan.html
 
 test: built-release python requirements-test
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
