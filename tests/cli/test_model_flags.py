@@ -37,7 +37,7 @@ def test_a_capacity_is_for_the_total_to_declare(cli, report, model, tmp_path):
     assert report("plan", model, "--capacity", needed)["arenas"][0]["fits"]
     done = cli("plan", model, "--capacity", needed - 1, "-o", tmp_path / "a.tflite", status=1)
     assert f"it takes {needed:,} bytes with its tail, 1 more" in done.stderr
-    assert f"no placement can fit: the lower bound is {needed:,}" in done.stderr
+    assert f"with these operators and kernels: the lower bound is {needed:,}" in done.stderr
     assert not list(tmp_path.iterdir())
 
 

@@ -181,6 +181,7 @@ def test_the_hint_is_not_shown_beside_advice(cli, tmp_path):
     assert "hint:" not in printed
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("kernels", ["cmsis-nn", "reference"])
 def test_flags_that_fit_only_together_ask_less_than_a_new_model(report, root, kernels):
     model = root / "examples/demo/shapes.tflite"
