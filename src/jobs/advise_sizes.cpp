@@ -5,6 +5,7 @@
 
 #include "jobs/advise_trials.h"
 #include "jobs/explain.h"
+#include "report/words.h"
 
 namespace arenaplan::jobs {
 namespace {
@@ -66,7 +67,7 @@ class Fitter {
       Change change = make_change_(forecast_, cuts);
       if (cuts.size() > few_cuts) {
         change.advice.change = text("shrink {} to about {}% each, as --json lists them",
-                                    counted(change.advice.tensors.size(), "tensor"), whole);
+                                    report::counted(change.advice.tensors.size(), "tensor"), whole);
       }
       const std::optional<Outcome> after = trials_.run(change);
       if (!after) return;

@@ -5,19 +5,16 @@
 
 #include "check/or_leave.h"
 #include "core/try.h"
+#include "report/words.h"
 
 namespace arenaplan::jobs {
 namespace {
 
 std::string on_streams(std::size_t count) {
-  return count > 1 ? " on " + counted(count, "stream") : "";
+  return count > 1 ? " on " + report::counted(count, "stream") : "";
 }
 
 }  // namespace
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return text("{} {}{}", with_commas(static_cast<Bytes>(count)), noun, count == 1 ? "" : "s");
-}
 
 Result<CheckedPlan> Outcome::graph_plan() const {
   if (plan) return *plan;
@@ -59,8 +56,9 @@ Result<Outcome> require_accepted(Result<Outcome> outcome) {
   if (!outcome) return outcome;
   const Summary& summary = outcome->summary;
   if (const std::size_t count = summary.violations.size(); count > 0) {
-    return make_error(ErrorCode::unsafe, "{}{}", summary.violations.front().message,
-                      count > 1 ? text("\n  and {}", counted(count - 1, "more violation")) : "");
+    return make_error(
+        ErrorCode::unsafe, "{}{}", summary.violations.front().message,
+        count > 1 ? text("\n  and {}", report::counted(count - 1, "more violation")) : "");
   }
   for (const ArenaSummary& arena : summary.arenas) {
     if (!arena.fits()) return Error{ErrorCode::does_not_fit, describe_misfit(arena)};
@@ -84,13 +82,14 @@ std::string title(const std::string& name, const Graph& graph) {
     tensors += method.tensors.size();
     for (const Op& op : method.ops) streams.insert(op.stream);
   }
-  return text("{}: {} and {}{}{}", printable(name), counted(ops, "op"), counted(tensors, "tensor"),
-              on_streams(streams.size()),
-              graph.methods.size() > 1 ? " in " + counted(graph.methods.size(), "method") : "");
+  return text(
+      "{}: {} and {}{}{}", printable(name), report::counted(ops, "op"),
+      report::counted(tensors, "tensor"), on_streams(streams.size()),
+      graph.methods.size() > 1 ? " in " + report::counted(graph.methods.size(), "method") : "");
 }
 
 std::string title(const std::string& name, const Problem& problem) {
-  return text("{}: {}{}", printable(name), counted(problem.buffers.size(), "buffer"),
+  return text("{}: {}{}", printable(name), report::counted(problem.buffers.size(), "buffer"),
               on_streams(problem.streams));
 }
 

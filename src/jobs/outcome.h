@@ -52,9 +52,6 @@ Result<Outcome> require_accepted(Result<Outcome> outcome);
 /// Sizes and devices only.
 std::vector<ArenaSummary> summarise(const std::vector<Arena>& arenas);
 
-/// "7 ops".
-std::string counted(std::size_t count, std::string_view noun);
-
 /// "model.json: 7 ops and 9 tensors on 2 streams".
 std::string title(const std::string& name, const Graph& graph);
 std::string title(const std::string& name, const Problem& problem);

@@ -2,6 +2,7 @@
 
 #include "arenaplan/engines/executorch/plan_program.h"
 #include "core/try.h"
+#include "report/words.h"
 
 namespace arenaplan::jobs {
 namespace {
@@ -9,8 +10,9 @@ namespace {
 Outcome to_outcome(const Input& input, executorch::ProgramVerdict verdict, std::string file) {
   Outcome outcome;
   outcome.summary = {
-      .title = text("{}: {}{}", printable(input.path), counted(verdict.instructions, "instruction"),
-                    verdict.methods > 1 ? " in " + counted(verdict.methods, "method") : ""),
+      .title = text("{}: {}{}", printable(input.path),
+                    report::counted(verdict.instructions, "instruction"),
+                    verdict.methods > 1 ? " in " + report::counted(verdict.methods, "method") : ""),
       .violations = std::move(verdict.violations),
       .unproved = std::move(verdict.unproved),
       .notes = std::move(verdict.notes)};

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/text.h"
+#include "report/words.h"
 
 namespace arenaplan::report {
 namespace {
@@ -66,14 +67,10 @@ std::vector<Advice> shortlist(std::vector<Advice> found, bool must_fit) {
 }
 
 std::string in_words(const std::vector<std::string>& pieces) {
-  const std::size_t named = std::min(pieces.size(), max_named);
-  std::string words;
-  for (std::size_t index = 0; index < named; ++index) {
-    if (index > 0) words += index + 1 == pieces.size() ? " and " : ", ";
-    words += pieces[index];
-  }
-  if (named == pieces.size()) return words;
-  return words + text(" and {} more, which --json lists", pieces.size() - named);
+  if (pieces.size() <= max_named) return listed(pieces);
+  std::vector<std::string> named(pieces.begin(), pieces.begin() + max_named);
+  named.push_back(text("{} more, which --json lists", pieces.size() - max_named));
+  return listed(named);
 }
 
 }  // namespace arenaplan::report

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/text.h"
+#include "report/words.h"
 
 namespace arenaplan::report {
 namespace {
@@ -20,20 +21,7 @@ struct Limits {
 constexpr Limits brief_limits{3, 1, 0, 3};
 constexpr Limits full_limits{40, 10, 10, 50};
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return text("{} {}{}", with_commas(static_cast<Bytes>(count)), noun, count == 1 ? "" : "s");
-}
-
 std::string bytes_text(Bytes bytes) { return counted(static_cast<std::size_t>(bytes), "byte"); }
-
-/// "a, b and c".
-std::string listed(const std::vector<std::string>& items) {
-  std::string line;
-  for (std::size_t i = 0; i < items.size(); ++i) {
-    line += (i == 0 ? "" : i + 1 == items.size() ? " and " : ", ") + items[i];
-  }
-  return line;
-}
 
 std::size_t count_of(const Moment& moment) {
   return moment.tensors.size() + moment.tensors_left_out;
