@@ -21,8 +21,6 @@ constexpr const char* if_nothing_else_changes = "assumes that every other tensor
 struct Place {
   std::size_t method = 0;
   TensorId tensor = 0;
-
-  friend auto operator<=>(const Place&, const Place&) = default;
 };
 
 Bytes element_bytes(const TensorSpec& tensor) {

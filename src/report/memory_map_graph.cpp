@@ -77,6 +77,7 @@ class GraphMapper {
 
   MemoryMap run() && {
     std::vector<Run> runs;
+    runs.reserve(methods_.size());
     for (std::uint32_t m = 0; m < methods_.size(); ++m) runs.push_back(add_steps(m));
     for (std::uint32_t m = 0; m < methods_.size(); ++m) {
       add_tensors(m, runs[m]);

@@ -72,8 +72,7 @@ TEST(Table, AsPeopleSaveItReadsLikeTheCleanOne) {
       "# pool_offset=4096\r\nsize,upper,Buffer ID,begin,kind\r\n40,2,a,0,INPUT\r\n1000,3,b,1\r\n",
       "buffer,start,end,size,hint,offset,alignment,gaps\na,0,1,40,-1,,,\nb,1,2,1000,7,,1,\n",
       "```csv\nid,lower,upper,size\na,0,2,40\nb,1,3,1000\n```\n",
-      "| id | lower | upper | size |\n|:--|---|---|--:|\n| a | 0 | 2 | 40 |\n| b | 1 | 3 | 1000 "
-      "|\n",
+      "| id | lower | upper | size |\n|:--|---|---|--:|\n| a | 0 | 2 | 40 |\n|b|1|3|1000|\n",
       "\"Notes\r\n(optional)\",id,lower,upper,\"Size\n(B)\"\r\n,a,0,2,40\r\n,b,1,3,1000\r\n",
       "id,lower,upper,size,alias,aligned_size,size_aligned,old_offset\na,0,2,40\nb,1,3,1000\n",
       "id,lower,upper,size,layer\na,0,2,40,007\nb,1,3,1000,008\n",

@@ -58,6 +58,7 @@ struct Heaviest {
     }
     if (!is_full) return;
     std::vector<Item> clique;
+    clique.reserve(chosen.size());
     for (const std::size_t i : chosen) clique.push_back(items[i]);
     consider(clique);
   }
