@@ -48,8 +48,11 @@ std::vector<std::string> notes_on(const CArray& array, bool changes_length) {
     notes.push_back(
         text("{} is not const, so the model takes as much RAM as flash", quoted_name(array.name)));
   }
-  if (changes_length && !array.has_length) {
-    notes.push_back(text("the length of {} changes; if another file gives it, mend it there",
+  if (changes_length && array.line_like_a_length) {
+    notes.push_back(text("the length of {} changes; if the {} in line {} is that, mend it",
+                         quoted_name(array.name), array.bytes.size(), *array.line_like_a_length));
+  } else if (changes_length && !array.has_length) {
+    notes.push_back(text("the length of {} changes; if it is given elsewhere, mend it there",
                          quoted_name(array.name)));
   }
   return notes;

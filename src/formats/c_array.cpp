@@ -44,7 +44,9 @@ class ArrayFinder {
       }
       if (token.text == "{" || token.text == "}" || token.text == ";") statement = seen_.size();
     }
-    if (found) find_lengths(*found);
+    if (!found) return found;
+    find_lengths(*found);
+    find_number_like_a_length(*found);
     return found;
   }
 
@@ -88,7 +90,10 @@ class ArrayFinder {
     }
     CArray array{.bytes = std::move(bytes),
                  .elements = {range_of(seen_[brace]).end, range_of(last).first}};
-    const std::size_t end = text_at(brace - 1) == "=" ? brace - 1 : brace;
+    std::size_t end = brace;
+    for (std::size_t at = first; at < brace; ++at) {
+      if (!seen_[at].is_directive) end = text_at(at) == "=" ? at : brace;
+    }
     const std::size_t free_place = range_of(seen_[end]).first;
     array.weak_alignment = {free_place, free_place};
     for (std::size_t at = first; at < end; ++at) {
@@ -110,10 +115,9 @@ class ArrayFinder {
                    line_of(seen_[brace]));
   }
 
-  /// A length is the array's extent, or what is named after the array, or what has its value and
-  /// is named like a length.
+  /// A length is the array's extent, or has the name that xxd gives it, or has its value and is
+  /// named like a length. A name alone says too little: MODEL_SIZE may be that of an image.
   void find_lengths(CArray& array) const {
-    const std::string stem = identifier(array.name, "");
     std::string_view extent;
     for (std::size_t at = 0; at < seen_.size(); ++at) {
       if (text_at(at) != array.name) continue;
@@ -132,14 +136,23 @@ class ArrayFinder {
       if (!number) continue;
       const std::string name = identifier(text_at(at), "");
       const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-      const bool is_own = name == stem + "_LEN" || name == stem + "_LENGTH" ||
-                          name == stem + "_SIZE" || text_at(at) == extent;
+      const bool is_own = text_at(at) == array.name + "_len" || text_at(at) == extent;
       const bool looks_like_one = (has("LEN") || has("SIZE") || has("BYTES")) && !has("ARENA");
       if (is_own || (looks_like_one && c_integer(text_at(*number)) == std::ssize(array.bytes))) {
         array.lengths.push_back(range_of(seen_[*number]));
         array.has_length = true;
       }
     }
+  }
+
+  void find_number_like_a_length(CArray& array) const {
+    std::ranges::sort(array.lengths, {}, &CArray::Range::first);
+    const auto found = std::ranges::find_if(seen_, [&](const CToken& token) {
+      return c_integer(token.text) == std::ssize(array.bytes) &&
+             !std::ranges::binary_search(array.lengths, range_of(token).first, {},
+                                         &CArray::Range::first);
+    });
+    if (found != seen_.end()) array.line_like_a_length = line_of(*found);
   }
 
   /// The number in `NAME = 1;` or `#define NAME 1`, with or without parentheses.

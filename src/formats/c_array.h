@@ -27,6 +27,8 @@ struct CArray {
   std::vector<Range> lengths;  ///< The numbers that give the array's length.
   /// A number that aligns it too little, or an empty range where an attribute can go.
   std::optional<Range> weak_alignment;
+  /// The line of the first other number that equals the length, which may or may not be one.
+  std::optional<std::ptrdiff_t> line_like_a_length;
   bool is_const = false;
   bool has_length = false;  ///< A variable or a macro gives it, by a number or by sizeof.
 };

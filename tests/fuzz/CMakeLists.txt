@@ -16,7 +16,7 @@ target_link_libraries(fuzz_support PUBLIC arenaplan::check arenaplan::pack flatb
 
 if(NOT ARENAPLAN_SANITIZE MATCHES fuzzer)
   arenaplan_tests(fuzz FOLDER fuzz/seeded USES formats share tflite_micro executorch LIBRARIES fuzz_support
-    SOURCES json.cpp pte.cpp socket.cpp table.cpp tflite.cpp
+    SOURCES c_array.cpp json.cpp pte.cpp socket.cpp table.cpp tflite.cpp
     ../engines/executorch/encode.cpp ../engines/tflite_micro/sketch.cpp)
   target_include_directories(fuzz_tests SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/src/engines/executorch")
 
@@ -44,6 +44,7 @@ arenaplan_fuzzer(graph SOURCES json.cpp USES formats planner)
 arenaplan_fuzzer(plan SOURCES json.cpp USES formats planner)
 arenaplan_fuzzer(replay SOURCES json.cpp USES formats planner)
 arenaplan_fuzzer(tflite SOURCES tflite.cpp ../engines/tflite_micro/sketch.cpp USES tflite_micro)
+arenaplan_fuzzer(c_array SOURCES c_array.cpp USES formats)
 arenaplan_fuzzer(pte SOURCES pte.cpp ../engines/executorch/encode.cpp USES executorch)
 target_include_directories(fuzz_pte SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/src/engines/executorch")
 arenaplan_fuzzer(socket SOURCES socket.cpp USES share)

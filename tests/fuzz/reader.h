@@ -42,6 +42,7 @@ extern const Reader graph_reader;
 extern const Reader plan_reader;
 extern const Reader replay_reader;
 extern const Reader tflite_reader;
+extern const Reader c_array_reader;
 extern const Reader pte_reader;
 extern const Reader socket_reader;
 

@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 readers=("$@")
-[[ $# -gt 0 ]] || readers=(table graph plan replay tflite pte socket)
+[[ $# -gt 0 ]] || readers=(table graph plan replay tflite c_array pte socket)
 
 [[ -f build/fuzz/build.ninja ]] || cmake --preset fuzz
 cmake --build build/fuzz -j "${JOBS:-$(nproc)}" --target "${readers[@]/#/fuzz_}"

@@ -26,6 +26,7 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(Subject{"Table", &table_reader, 2000}, Subject{"Graph", &graph_reader, 1000},
                       Subject{"Plan", &plan_reader, 1000}, Subject{"Replay", &replay_reader, 1000},
                       Subject{"Tflite", &tflite_reader, 600}, Subject{"Pte", &pte_reader, 1000},
+                      Subject{"CArray", &c_array_reader, 2000},
                       Subject{"Socket", &socket_reader, 1000}),
     ::testing::PrintToStringParamName());
 
