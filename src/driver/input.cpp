@@ -6,6 +6,7 @@
 #include "arenaplan/formats/files.h"
 #include "core/try.h"
 #include "driver/c_source.h"
+#include "formats/model_header.h"
 #include "formats/text_kind.h"
 #include "platform/files.h"
 
@@ -74,8 +75,9 @@ Result<void> refuse_foreign_settings(const Input& input, Formats formats) {
 
 Source make_source(std::string name, std::string content, Formats formats) {
   const Format* const format = format_of(content, formats);
-  const std::string_view description =
+  std::string_view description =
       format != nullptr ? format->description : describe(text_kind(content));
+  if (is_plan_header(content)) description = "a plan's C header";
   return {std::move(name), std::move(content), description};
 }
 

@@ -118,12 +118,11 @@ Result<void> choose_source(Destination& destination, const Origin& origin) {
   return {};
 }
 
-/// Beside model.cc there is usually a model.h that declares its array.
-Result<void> spare_users_header(const std::string& path, bool deals_in_arrays) {
+/// Such as the model.h beside model.cc.
+Result<void> spare_users_header(const std::string& path) {
   ARENAPLAN_ASSIGN(const std::string present, present_content(path));
-  if (present.empty() || is_plan_header(present)) return {};
-  const Result<std::shared_ptr<const CArray>> held = find_model_array(present);
-  if (!deals_in_arrays && held && !*held) return {};
+  const bool has_code = present.find_first_of(";#") != std::string::npos;
+  if (!has_code || is_plan_header(present)) return {};
   return invalid(
       "{}: arenaplan did not write this header, which would be lost; give the plan's header "
       "another name",
@@ -153,8 +152,6 @@ Result<std::vector<Destination>> find_destinations(std::span<const std::string> 
   }
   if (outputs.may_be_c_array) give_headers_to_arrays(all, origins);
   ARENAPLAN_TRY(match_with_inputs(all, origins));
-  const bool deals_in_arrays = std::ranges::any_of(origins, has_users_array) ||
-                               std::ranges::any_of(all, &Destination::is_source);
   for (Destination& each : all) {
     for (const Origin& origin : origins) {
       const bool keeps_its_form = each.is_source ? has_users_array(origin) : !origin.array;
@@ -165,7 +162,7 @@ Result<std::vector<Destination>> find_destinations(std::span<const std::string> 
     if (each.is_source) {
       ARENAPLAN_TRY(choose_source(each, origins[each.input]));
     } else if (each.kind == OutputKind::header) {
-      ARENAPLAN_TRY(spare_users_header(each.path, deals_in_arrays));
+      ARENAPLAN_TRY(spare_users_header(each.path));
     }
   }
   return all;

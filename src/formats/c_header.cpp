@@ -5,6 +5,8 @@
 
 #include "core/text.h"
 #include "formats/c_names.h"
+#include "formats/c_tokens.h"
+#include "formats/encoding.h"
 #include "formats/model_header.h"
 #include "formats/table_plan.h"
 
@@ -17,6 +19,7 @@ namespace {
 
 constexpr Bytes model_alignment = 16;
 constexpr std::string_view banner = "/* A memory plan, written by arenaplan";
+constexpr std::size_t longest_preface = 1 << 16;
 constexpr std::size_t longest_c99_string = 4095;
 
 /// ESP-IDF says which chip a build is for only in this file.
@@ -123,6 +126,11 @@ class HeaderWriter {
     }
     define(stem, "ALIGNMENT", model_alignment);
     define(stems_.take("TARGET"), "BITS", model.target_bits);
+    if (model.resource_variables > 0) {
+      macros_ +=
+          "/* For tflite::MicroResourceVariables::Create. The arena has room for no more. */\n";
+      define(stems_.take("RESOURCE_VARIABLE"), "COUNT", model.resource_variables);
+    }
     if (!model.model.empty()) embed(model.model);
     self_test_ = with_prefixes(model.conversions) + with_prefixes(model.self_test);
     macros_ += '\n';
@@ -321,7 +329,13 @@ std::string write_shared_header(std::string_view prefix, const SharedHeader& sha
   return HeaderWriter(prefix).write(shared);
 }
 
-bool is_plan_header(std::string_view content) { return content.starts_with(banner); }
+bool is_plan_header(std::string_view content) {
+  const std::size_t start = content.substr(0, longest_preface).find(banner);
+  if (start == std::string_view::npos) return false;
+  std::string storage;
+  const Result<std::string_view> before = decode_text(content.substr(0, start), storage);
+  return before && CTokens(*before).next().text.empty();
+}
 
 std::string write_c_header(const CheckedPacking& checked, std::string_view prefix) {
   const Problem& problem = checked.problem();

@@ -45,6 +45,7 @@ struct ModelHeader {
   std::vector<ChipArena> chip_arenas;  ///< The first that applies replaces `arena_bytes`.
   std::string_view model;              ///< The file to embed, or empty.
   ResolverCalls resolver;
+  std::int64_t resource_variables = 0;
   std::optional<MemoriesHeader> memories;
   /// Code to end the header with, in which `@` stands for the prefix of functions and data, and `$`
   /// for that of macros.
@@ -71,7 +72,7 @@ struct SharedHeader {
 
 std::string write_shared_header(std::string_view prefix, const SharedHeader& shared);
 
-/// Whether one of those wrote it.
+/// Whether one of those wrote it. Comments, such as a licence, may have been put in front.
 bool is_plan_header(std::string_view content);
 
 }  // namespace arenaplan

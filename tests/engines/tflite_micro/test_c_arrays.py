@@ -41,6 +41,10 @@ STYLES = {
         "#define N SIZE\nconst unsigned char m[N] = {NAME};\nconst unsigned m_len = sizeof(m);\n",
         ".c",
     ),
+    "directive before the brace": (
+        "const unsigned char m[] =\n#define A =\n{NAME};\nconst int m_len = SIZE;\n",
+        ".c",
+    ),
     "stale length": (
         "namespace {\nconst unsigned char other[] = {1, 2, 3};\n"
         "constexpr unsigned char m[] {NAME};\nconst int m_len = 7;\n}\n",
@@ -157,10 +161,39 @@ def test_no_file_of_the_users_is_lost(cli, model, tmp_path):
         ("net.tflite", "model.cc", "model.h"),
         ("model.cc", "main.cc"),
         ("net.tflite", "array.h"),
+        ("net.tflite", "model.h"),
     ):
         flags = [word for output in outputs for word in ("-o", output)]
         assert "would be lost" in cli("plan", given, *flags, cwd=tmp_path, status=2).stderr
     assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_a_plans_header_is_replaced_though_a_licence_was_put_in_front(cli, model, tmp_path):
+    header = tmp_path / "net.h"
+    cli("plan", model, "-o", header)
+    ours = header.read_text()
+    header.write_text(f"// Copyright; all rights reserved.\n{ours}", "utf-8-sig")
+    cli("plan", model, "-o", header)
+    assert header.read_text() == ours
+    assert "this is a plan's C header" in cli("check", model, header, status=2).stderr
+    header.write_text(f"int mine;\n{ours}")
+    assert "would be lost" in cli("plan", model, "-o", header, status=2).stderr
+
+
+def test_a_constant_that_is_only_named_after_the_array_is_kept(cli, model, planned, tmp_path):
+    source = tmp_path / "model.c"
+    others = "#define M_LENGTH 16000\n#define M_LEN 5\nconst int m_size = 96;\n"
+    source.write_text(others + source_of(model))
+    cli("plan", source, "-o", source)
+    assert compiled(source) == planned
+    assert source.read_text().startswith(others)
+
+
+def test_a_note_names_a_number_that_may_be_the_length(cli, model, tmp_path):
+    source, size = tmp_path / "model.cc", model.stat().st_size
+    source.write_text(f"\nint length() {{ return {size}; }}\n{source_of(model, 'espressif')}")
+    [note] = json.loads(cli("plan", source, "--json").stdout)["notes"]
+    assert f"if the {size} in line 2 is that" in note
 
 
 def test_an_embedded_model_is_read_but_its_header_is_no_template(cli, model, planned, tmp_path):

@@ -1,5 +1,6 @@
 """The header's op resolver, compiled against one that prints what it is asked for."""
 
+import json
 import subprocess
 
 from tflite_builder import Model, function, kind_of, unpack
@@ -85,3 +86,22 @@ def test_the_count_has_room_for_a_custom_operator_whose_name_stays_text(cli, tmp
     cli("plan", model.save(tmp_path / "in.tflite"), "-o", header)
     assert registered(header) == (2, ["AddEthosU"], 0)
     assert '#define NET_OWN_OP_0_TEXT "mine*/\\042"' in header.read_text()
+
+
+def test_the_header_counts_resource_variables_by_container_and_name(cli, tmp_path):
+    def planned(*handles):
+        model = Model()
+        x = model.main.input([1, 64])
+        for name, container in handles:
+            handle = model.main.handle(name, container)
+            model.main.assign(handle, x)
+            x = model.main.read(handle, [1, 64])
+        model.main.output(x)
+        header = tmp_path / "net.h"
+        done = cli("plan", model.save(tmp_path / "in.tflite"), "-o", header, "--json")
+        count = header.read_text().split("#define NET_RESOURCE_VARIABLE_COUNT ")[1].split()[0]
+        return int(count), json.loads(done.stdout)["arenas"][0]["tail_bytes"]
+
+    one, two = planned(("a", ""), ("a", "")), planned(("a", ""), ("b", ""))
+    assert (one[0], two[0]) == (1, 2)
+    assert planned(("a", "left"), ("a", "right")) == two

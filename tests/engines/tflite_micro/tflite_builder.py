@@ -141,8 +141,8 @@ class Subgraph:
         wide = [self.dense(x, 256), self.dense(x, 256)]
         return self.add(*(self.dense(tensor, self.shape(x)[-1]) for tensor in wide))
 
-    def handle(self, name):
-        options = schema.VarHandleOptionsT(container="", sharedName=name)
+    def handle(self, name, container=""):
+        options = schema.VarHandleOptionsT(container=container, sharedName=name)
         return self.op("VAR_HANDLE", [], [self.tensor([], "RESOURCE")], options)
 
     def read(self, handle, shape):

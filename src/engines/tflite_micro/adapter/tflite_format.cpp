@@ -113,6 +113,7 @@ class ProvedModel final : public ProvedPlan {
     std::vector<std::string> assumed = summary.assumed;
     ARENAPLAN_ASSIGN(const Model model, read_model(output_.empty() ? input_->content : output_));
     add_operators(model, header.resolver);
+    header.resource_variables = count_resource_variables(model);
     std::string planner;
     if (is_in_two_memories(checked_.plan())) {
       ARENAPLAN_ASSIGN(planner, planner_class_for(output_.empty() ? input_->content : output_,

@@ -136,7 +136,8 @@ struct OperatorOptions {
   Bytes fft_length = 0;
   Bytes frame_step = 0;
   double iou_threshold = 0;
-  std::string resource;  ///< Equal for two VAR_HANDLEs that may name one variable.
+  std::string resource;            ///< Equal for two VAR_HANDLEs that may name one variable.
+  std::string resource_container;  ///< If this is equal too, they do.
   /// The subgraphs that it calls, in the order in which the runtime plans them.
   std::vector<std::size_t> callees;
   /// Never from a file: the overlaps of an operator that stands for a whole loop.

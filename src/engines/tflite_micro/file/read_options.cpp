@@ -191,11 +191,13 @@ Result<OperatorOptions> read_options(const VerifiedFile& file, const wire::Opera
       return OperatorOptions{.svdf_rank = options->rank()};
     }
     case Opcode::var_handle: {
-      // The container is left out: taking two variables for one only keeps more of the order.
       const auto* const options = options_as<wire::HandleOptions>(file, source, var_handle_options);
       if (options == nullptr) return unreadable();
-      const std::string_view name = view(options->name());
-      return OperatorOptions{.resource = printable(name.substr(0, name.find('\0')))};
+      const auto as_c_string = [](std::string_view name) {
+        return printable(name.substr(0, name.find('\0')));
+      };
+      return OperatorOptions{.resource = as_c_string(view(options->name())),
+                             .resource_container = as_c_string(view(options->container()))};
     }
     default:
       for (const auto name : {detection_postprocess, signal_rfft, signal_irfft, signal_framer}) {

@@ -39,9 +39,9 @@ Bytes scratch_count(const Model& model, const Operator& op, const Target& target
 struct Stack {
   Bytes used = 0;
   TailCauses causes;
-  Bytes TailCauses::* cause = &TailCauses::operators;  ///< Of what is taken next.
+  Bytes TailCauses::*cause = &TailCauses::operators;  ///< Of what is taken next.
 
-  Stack& as(Bytes TailCauses::* next) {
+  Stack& as(Bytes TailCauses::*next) {
     cause = next;
     return *this;
   }
@@ -50,6 +50,13 @@ struct Stack {
     used = align_up(used + bytes, alignment);
   }
 };
+
+/// A resource variable's container and name.
+using Resource = std::pair<std::string_view, std::string_view>;
+
+Resource resource_of(const Operator& handle) {
+  return {handle.options.resource_container, handle.options.resource};
+}
 
 /// Goes through the runtime's start-up. Lasting data fills the arena from the top, and meanwhile
 /// temporaries lie at the bottom, where the head will be.
@@ -62,7 +69,7 @@ class StartUp {
     for (const Operator* const op : operators) {
       kernels_.emplace_back(op, kernel_data(model, *op, target));
       if (op->code == Opcode::var_handle && !op->outputs.empty()) {
-        resources_[op->outputs[0]] = op->options.resource;
+        resources_[op->outputs[0]] = resource_of(*op);
       }
     }
     take_tables();
@@ -85,7 +92,7 @@ class StartUp {
  private:
   void take_tables() {
     tail_.as(&TailCauses::allocator).take(allocator_size.on(target_), pointer_);
-    std::set<std::string_view> names;
+    std::set<Resource> names;
     for (const auto& [handle, name] : resources_) names.insert(name);
     if (!names.empty()) {
       tail_.as(&TailCauses::variables).take(resource_table_size.on(target_));
@@ -157,8 +164,8 @@ class StartUp {
   const Target& target_;
   Bytes pointer_;
   std::vector<std::pair<const Operator*, KernelData>> kernels_;
-  std::map<TensorId, std::string_view> resources_;  ///< Their names, by handle.
-  std::set<std::string_view> assigned_;
+  std::map<TensorId, Resource> resources_;  ///< By handle.
+  std::set<Resource> assigned_;
   Stack tail_;
   Bytes requests_ = 0;
   Bytes peak_ = 0;
@@ -225,6 +232,16 @@ ArenaSize arena_size(const Program& program, const Layout& layout) {
 
 TailCauses tail_causes(const Program& program, const std::vector<std::optional<Bytes>>& offsets) {
   return StartUp(program.model, program.target, in_file_order(program.model), offsets).causes();
+}
+
+std::int64_t count_resource_variables(const Model& model) {
+  std::set<Resource> resources;
+  for (const Subgraph& subgraph : model.subgraphs) {
+    for (const Operator& op : subgraph.operators) {
+      if (op.code == Opcode::var_handle) resources.insert(resource_of(op));
+    }
+  }
+  return std::ssize(resources);
 }
 
 Bytes allocator_bytes(const Target& target) { return allocator_size.on(target); }

@@ -44,6 +44,9 @@ struct TailCauses {
 /// `offsets` is as in a Layout.
 TailCauses tail_causes(const Program& program, const std::vector<std::optional<Bytes>>& offsets);
 
+/// How many the tail has room for.
+std::int64_t count_resource_variables(const Model& model);
+
 /// The part of a tail that models on one allocator share.
 Bytes allocator_bytes(const Target& target);
 
