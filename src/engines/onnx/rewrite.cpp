@@ -1,7 +1,9 @@
 #include "engines/onnx/rewrite.h"
 
+#include <array>
 #include <filesystem>
 
+#include "advice/trials.h"
 #include "core/try.h"
 #include "engines/graph/graph_format.h"
 #include "engines/interface/sizes.h"
@@ -20,11 +22,22 @@ constexpr Bytes process_bytes = 48 << 20;
 /// A smaller gain, as a share of the whole process, does not repay more work.
 constexpr Bytes least_gain_in = 25;
 constexpr int tries_to_fit = 4;
+constexpr std::array more_work_percents = {40.0, 100.0, 300.0, 1000.0};
+
+/// A limit on extra work that has been tried, and what came of it.
+struct MoreWork {
+  report::Advice advice;
+  Summary summary;
+};
 
 class RewrittenModel final : public ProvedPlan {
  public:
-  RewrittenModel(ImporterCall ask, std::vector<std::string> request, std::size_t items)
-      : ask_(std::move(ask)), request_(std::move(request)), items_(items) {}
+  RewrittenModel(ImporterCall ask, std::vector<std::string> request, std::size_t items,
+                 std::optional<MoreWork> more_work)
+      : ask_(std::move(ask)),
+        request_(std::move(request)),
+        items_(items),
+        more_work_(std::move(more_work)) {}
 
   Outputs outputs() const override {
     return {".onnx", "ONNX Runtime places the tensors of a rewritten model itself"};
@@ -49,10 +62,15 @@ class RewrittenModel final : public ProvedPlan {
   }
   std::size_t count_items() const override { return items_; }
 
+  void advise(advice::Trials& trials, const report::MemoryMap& /*map*/) const override {
+    if (more_work_) trials.offer(more_work_->advice, more_work_->summary);
+  }
+
  private:
   ImporterCall ask_;
   std::vector<std::string> request_;
   std::size_t items_;
+  std::optional<MoreWork> more_work_;
 };
 
 std::string describe_loop(const tiling::Dataflow& flow, const tiling::Loop& loop) {
@@ -80,6 +98,11 @@ class RewriteDocument final : public Document {
   }
 
  private:
+  struct Rewritten {
+    tiling::LoopSchedule schedule;
+    Solution solution;
+  };
+
   static Error only_for_planning() { return invalid("only `plan` rewrites a model"); }
 
   Result<Solution> search(const PlanOptions& options) override {
@@ -90,20 +113,52 @@ class RewriteDocument final : public Document {
           "for --reorder, --separate-state or --max-allocation");
     }
     const tiling::LoopSearch loops(analysis_.flows, [&] { return should_stop(options.effort); });
-    const double work = static_cast<double>(loops.plain_work()) * extra_work_percent_ / 100;
+    ARENAPLAN_ASSIGN(const Solution before, plan_loops({}, options));
+    ARENAPLAN_ASSIGN(Rewritten found, choose_loops(loops, extra_work_percent_, options));
+    const std::optional<Bytes> capacity = options.capacity.of(Device());
+    std::optional<MoreWork> more_work;
+    if (capacity && bytes_of(found.solution) > *capacity) more_work = try_more_work(loops, options);
+    return conclude(std::move(found.solution), before, found.schedule, loops, capacity,
+                    std::move(more_work));
+  }
+
+  /// The first limit with which it fits, or else the first that gives the least.
+  std::optional<MoreWork> try_more_work(const tiling::LoopSearch& loops,
+                                        const PlanOptions& options) const {
+    std::optional<MoreWork> best;
+    for (const double percent : more_work_percents) {
+      if (percent <= extra_work_percent_) continue;
+      const Result<Rewritten> tried = choose_loops(loops, percent, options);
+      if (!tried || tried->solution.summary.safe() != true || should_stop(options.effort)) break;
+      const Bytes bytes = bytes_of(tried->solution);
+      if (best && best->summary.arenas[0].bytes <= bytes) continue;
+      const double share = static_cast<double>(tried->schedule.cost.work()) /
+                           static_cast<double>(std::max<std::int64_t>(loops.plain_work(), 1));
+      best = {{.change = text("allow --max-extra-work {}", percent),
+               .caveat = text("about {:.0f}% more work", 100 * share),
+               .new_flags = source_.settings.with("max-extra-work", text("{}", percent))
+                                .as_flags(onnx_format().options)},
+              tried->solution.summary};
+      if (bytes <= options.capacity.of(Device())) break;
+    }
+    return best;
+  }
+
+  Result<Rewritten> choose_loops(const tiling::LoopSearch& loops, double percent,
+                                 const PlanOptions& options) const {
+    const double work = static_cast<double>(loops.plain_work()) * percent / 100;
     const Bytes least = loops.least_peak(static_cast<std::int64_t>(std::min(work, 0x1p60)));
     const std::optional<Bytes> capacity = options.capacity.of(Device());
     const Bytes rest = analysis_.weight_bytes + std::min(process_bytes, loops.plain_peak() - least);
     Bytes peak = capacity.value_or(least + (least + rest) / least_gain_in);
 
-    ARENAPLAN_ASSIGN(const Solution before, plan_loops({}, options));
     for (int tries = 1;; ++tries) {
       const tiling::LoopSchedule schedule = loops.cheapest_within(std::max(peak, least));
       ARENAPLAN_ASSIGN(Solution after, plan_loops(schedule, options));
       // Gaps between tensors can take the arena past the peak.
       const Bytes excess = capacity ? bytes_of(after) - *capacity : 0;
       if (excess <= 0 || peak <= least || tries == tries_to_fit) {
-        return conclude(std::move(after), before, schedule, loops, capacity);
+        return Rewritten{schedule, std::move(after)};
       }
       peak = tries + 1 == tries_to_fit ? least : schedule.cost.peak - excess;
     }
@@ -158,7 +213,8 @@ class RewriteDocument final : public Document {
   }
 
   Solution conclude(Solution after, const Solution& before, const tiling::LoopSchedule& schedule,
-                    const tiling::LoopSearch& loops, std::optional<Bytes> capacity) const {
+                    const tiling::LoopSearch& loops, std::optional<Bytes> capacity,
+                    std::optional<MoreWork> more_work) const {
     const tiling::Dataflow& flow = analysis_.flows[schedule.flow];
     const std::vector<tiling::Operator>& original = analysis_.flows[0].operators;
     Summary& summary = after.summary;
@@ -208,8 +264,9 @@ class RewriteDocument final : public Document {
     request.push_back("fingerprint=" + analysis_.fingerprint);
     request.push_back(text("recomputed={}", schedule.flow));
     request.push_back("loops=" + write_loops(schedule.loops));
-    after.proved = std::make_shared<RewrittenModel>(source_.ask_importer, std::move(request),
-                                                    after.proved->count_items());
+    after.proved =
+        std::make_shared<RewrittenModel>(source_.ask_importer, std::move(request),
+                                         after.proved->count_items(), std::move(more_work));
     return after;
   }
 

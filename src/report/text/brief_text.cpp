@@ -195,7 +195,10 @@ std::string next_step(const Summary& summary) {
       !summary.rewrite->loops->regions.empty() && !summary.written.empty()) {
     return "`arenaplan verify` compares the two models' results, and measures their memory";
   }
-  if (std::string advice = best_advice_to_text(summary); !advice.empty()) return advice;
+  const auto is_limited = [](const ArenaSummary& arena) { return arena.capacity.has_value(); };
+  const bool is_enough = summary.fits() && std::ranges::any_of(summary.totals(), is_limited);
+  if (std::string advice = best_advice_to_text(summary); !is_enough && !advice.empty())
+    return advice;
   return summary.fits() || !summary.hint.empty() ? summary.hint
                                                  : "--explain lists what is live at the peak";
 }

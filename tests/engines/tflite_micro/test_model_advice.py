@@ -176,3 +176,21 @@ def test_flags_that_fit_only_together_ask_less_than_a_new_model(report, root):
     assert cheapest["kind"] == "flag"
     (arena,) = report("plan", model, "--capacity", least, *cheapest["flags"])["arenas"]
     assert arena["total_bytes"] == cheapest["total_bytes"]
+
+
+@pytest.mark.heavy
+def test_a_limit_on_flash_that_keeps_a_rewrite_from_fitting_is_named(report, root):
+    model, flags = root / "examples/demo/shapes.tflite", ["--target", "cortex-m4", "--rewrite"]
+    free = report("plan", model, *flags)
+    limits = ["--flash", model.stat().st_size + 1000, "--capacity", total(free)]
+    advice = report("plan", model, *flags, *limits, status=1)["advice"]
+    [piece] = [piece for piece in advice if piece["change"] == "drop --flash"]
+    assert piece["fits"]
+    assert total(report("plan", model, *piece["flags"])) == piece["total_bytes"]
+
+
+@pytest.mark.heavy
+def test_a_model_that_fits_its_capacity_is_given_no_change_as_its_next_step(cli, tmp_path):
+    flags = [build(tmp_path / "model.tflite"), "--report", tmp_path / "plan.html"]
+    assert "the arena becomes" in cli("plan", *flags).stdout
+    assert "the arena becomes" not in cli("plan", *flags, "--capacity", "1MiB").stdout

@@ -152,6 +152,13 @@ def test_bands_are_cut_for_the_fast_memory_where_the_smallest_rewrite_has_none(
     assert run(end_to_end(tmp_path), capfd, 1).outputs == run(source, capfd, 1).outputs
 
 
+@pytest.mark.heavy
+def test_a_slow_memory_that_fits_with_a_limit_on_flash_fits_without_one(plan, demo):
+    flags = ("--target", "cortex-m7", "--rewrite", *capacities("40KiB", "10KiB"))
+    for limit in (("--flash", 26000), ()):
+        assert plan(demo, *flags, *limit)["arenas"][1]["total_bytes"] <= 10240
+
+
 def test_the_summary_and_the_page_cover_both_memories(cli, demo, tmp_path):
     flags = ("--target", "cortex-m4", *capacities("40KiB"))
     summary = json.loads(cli("plan", demo, *flags, "--json").stdout)

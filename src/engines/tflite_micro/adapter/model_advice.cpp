@@ -67,6 +67,7 @@ class ModelAdviser {
       Tried both = with_rewrite(with_int8_io(best));
       if (total(both) < total(quantized)) best = std::move(both);
     }
+    try_more_flash();
     best = with_loops(best);
     for (const double percent : more_macs) {
       if (!trials_.before().fits() || given_.rewrites()) best = with_macs(percent, best);
@@ -206,6 +207,18 @@ class ModelAdviser {
                              .caveat = "an input can then not be read after a run",
                              .new_flags = flags_of(wanted.settings, trials_.options())}));
     }
+  }
+
+  /// A limit on flash holds a rewrite back.
+  void try_more_flash() {
+    if (!given_.rewrites() || !given_.settings.has(option::flash)) return;
+    const Tried free = plan(given_.with(option::flash, std::nullopt), given_);
+    if (total(free) >= total(given_)) return;
+    trials_.offer({.change = "drop --flash",
+                   .caveat = text("the model then takes {} bytes of flash",
+                                  with_commas(free.summary.file->bytes)),
+                   .new_flags = flags_of(free.settings, trials_.options())},
+                  free.summary);
   }
 
   Advice describe(const Tried& tried) const {

@@ -214,10 +214,21 @@ Result<TwoMemorySolution> plan_in_two_memories(const Settings& settings, const P
       }
     }
     if (best.solution.summary.rewrite) {
+      const Bytes rewritten_file = best.solution.summary.file->bytes;
       Result<TwoMemorySolution> plain = plan_with(without_rewrite(settings), {}, 0.25);
+      const Bytes plain_file = plain ? plain->solution.summary.file->bytes : rewritten_file;
       if (plain && rank_in_memories(*plain, capacity) <= rank_in_memories(best, capacity)) {
         best = *std::move(plain);
         best.solution.summary.notes.emplace_back("no rewrite was found that spares slow memory");
+      }
+      // Between those two lie rewrites with fewer operators, and so with less tail.
+      for (const Bytes part : {2, 8}) {
+        if (rank_in_memories(best, capacity).first == 0 || rewritten_file <= plain_file) break;
+        const Bytes limit = plain_file + (rewritten_file - plain_file) / part;
+        Result<TwoMemorySolution> lighter =
+            plan_with(settings.with(option::flash, text("{}", limit)), {}, 0.25);
+        if (lighter && rank_in_memories(*lighter, capacity) < rank_in_memories(best, capacity))
+          best = *std::move(lighter);
       }
     }
     if (moved_in_slow_memory(best.solution.summary) > 0) {
