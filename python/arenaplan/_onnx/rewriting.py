@@ -70,7 +70,8 @@ def answer_files(
     else:
         beside = output.with_name(output.name + ".data")
         inside = _folded_by_old_engines(model)
-        weights = storage.move_weights(model, path, beside.name, inside)
+        kept = beside.resolve() if beside.resolve() in sources else None
+        weights = storage.move_weights(model, path, beside.name, inside, kept)
         files = {output: storage.encode(model, path, inside.__contains__)} | (
             {beside: weights} if weights else {}
         )

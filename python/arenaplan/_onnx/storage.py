@@ -122,12 +122,15 @@ def encode(model: onnx.ModelProto, source: Path, inside: Callable[[str], bool]) 
 
 
 def move_weights(
-    model: onnx.ModelProto, source: Path, location: str, but: Container[str]
+    model: onnx.ModelProto, source: Path, location: str, but: Container[str], kept: Path | None
 ) -> list[Piece]:
-    """Points the model's large tensors into a new file, whose content this gives."""
-    pieces: list[Piece] = []
+    """Points the model's large tensors into a new file, whose content this gives.
+
+    It starts with all of `kept`, the file that it replaces, which other models may point into.
+    """
+    pieces: list[Piece] = [Range(kept, 0, kept.stat().st_size)] if kept else []
     offsets: dict[Piece, int] = {}
-    size = 0
+    size = size_of(pieces)
     for tensor in tensors_of(model.graph):
         data: Piece
         if tensor.name in but:
@@ -140,6 +143,8 @@ def move_weights(
                     tensor.raw_data = file.read(data.length)
                 _forget_place(tensor)
                 continue
+            if data.path == kept:
+                offsets[data] = data.offset
         elif tensor.ByteSize() > _LARGE and tensor.data_type != TensorProto.STRING:
             data = onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor)).raw_data
             tensor.CopyFrom(

@@ -93,6 +93,24 @@ def test_no_file_is_written_if_one_cannot_be_or_would_replace_the_inputs_weights
     assert "would be lost" in refusal.stderr
 
 
+def test_a_rewrite_in_place_keeps_the_weights_that_a_copy_of_the_model_points_to(cli, model):
+    settings = {"location": "model.onnx.data", "size_threshold": 0}
+    onnx.save(heavy(), model, save_as_external_data=True, **settings)
+    weights = model.with_name("model.onnx.data")
+    before = weights.read_bytes()
+    cli("plan", model, "--rewrite", *IMAGE, "-o", model)
+    assert weights.read_bytes() == before
+
+
+def test_a_capacity_that_takes_more_work_is_advised_the_flag_that_allows_it(cli, model):
+    flags = ["--rewrite", *IMAGE, "--max-extra-work=0"]
+    limit = ["--capacity=6MiB", "--json"]
+    [advice] = json.loads(cli("plan", model, *flags, *limit, status=1).stdout)["advice"]
+    assert advice["fits"]
+    [arena] = json.loads(cli("plan", model, *advice["flags"], *limit).stdout)["arenas"]
+    assert arena["bytes"] == advice["total_bytes"]
+
+
 def test_a_model_that_changed_since_it_was_planned_is_not_saved(model, tmp_path):
     plan = arenaplan.plan(model, rewrite=True, dims={"n": 1, "h": 512, "w": 128})
     onnx.save(network([LAYERS["Conv"]]), model)
