@@ -1,6 +1,8 @@
 """Plans, proves, places and shares tensor memory."""
 
 import importlib as _importlib
+import os as _os
+import sys as _sys
 import typing as _typing
 
 from . import onnxruntime as onnxruntime  # Not in __all__, where it would hide ONNX Runtime itself.
@@ -54,6 +56,18 @@ else:
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__, "executorch", "__version__"})
 
+
+def _finish_imports_before_fork() -> None:
+    """A pool's thread may receive the first shared tensor just as the pool forks a worker.
+
+    That worker would inherit the lock of a half-imported module, and wait for it for ever.
+    """
+    if "multiprocessing.connection" in _sys.modules:
+        _importlib.import_module("._multiprocessing", __name__)
+
+
+if _sys.platform == "linux":
+    _os.register_at_fork(before=_finish_imports_before_fork)
 
 __all__ = [
     "Arena",

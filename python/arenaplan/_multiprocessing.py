@@ -10,10 +10,11 @@ import socket
 import subprocess
 import sys
 import threading
+import traceback
 import weakref
 from multiprocessing import reduction, util
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _fd_server, _native
 from ._errors import Error
@@ -21,6 +22,9 @@ from ._fd_server import Offer, Server
 from ._native import Tensor
 
 _AFTER_QUEUES_ARE_FLUSHED = -50
+_TRANSPORT = {__name__, "multiprocessing.connection", "multiprocessing.queues"}
+# An exception from unpickling ends the loop that receives for one of these, so it hangs or breaks.
+_POOLS = {"multiprocessing.pool", "concurrent.futures.process"}
 
 
 class _Sender:
@@ -101,6 +105,22 @@ class _Lease:
             os.close(self.fd)
 
 
+class _Unreceived:
+    """Stands for a tensor that could not be received, and raises the reason when it is used."""
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise self._error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Unreceived, (self._error,)
+
+    def __repr__(self) -> str:
+        return f"<no Tensor: {self._error}>"
+
+
 _sender = _Sender()
 # By the fd of each received tensor that has one. The tensor and its views keep it.
 _leases: weakref.WeakValueDictionary[int, _Lease] = weakref.WeakValueDictionary()
@@ -128,7 +148,19 @@ def _reduce(tensor: Tensor) -> tuple[Any, ...]:
     fds = [fd] if lease is None or lease.fd is None else [fd, lease.fd]
     address, token = _sender.offer(Offer(fds, tensor.read_only, may_be_reused, tensor))
     layout = (offset, tensor.shape, tensor.dtype, tensor.read_only)
-    return _rebuild, (address, token, len(fds), may_be_reused, layout)
+    return _receive, (address, token, len(fds), may_be_reused, layout)
+
+
+def _receive(*offer: Any) -> Tensor | _Unreceived:
+    try:
+        return _rebuild(*offer)
+    except (OSError, Error) as error:
+        callers = (
+            frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+        )
+        if next((name for name in callers if name not in _TRANSPORT), None) not in _POOLS:
+            raise
+        return _Unreceived(error.with_traceback(None))
 
 
 def _rebuild(

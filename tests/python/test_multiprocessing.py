@@ -204,3 +204,41 @@ def test_what_cannot_be_sent_or_received_says_why():
         pickle.loads(message)
         with pytest.raises(arenaplan.Error, match="received already"):
             pickle.loads(message)
+
+
+def run_script(script):
+    script = f"import sys; sys.path[:0] = {sys.path!r}\n{script}"
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+def test_a_pool_may_fork_workers_while_it_receives_its_first_tensor():
+    run_script("""
+import multiprocessing, arenaplan
+def make(size):
+    return arenaplan.Pool("shared").tensor(size, "uint8")
+with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+    assert "arenaplan._multiprocessing" in sys.modules
+    assert [each.nbytes for each in pool.map(make, range(1, 5), 1)] == [1, 2, 3, 4]
+""")
+
+
+@pytest.mark.parametrize(
+    "workers", ["context.Pool(1)", "concurrent.futures.ProcessPoolExecutor(1, context)"]
+)
+def test_a_pool_that_runs_out_of_fds_gives_results_that_raise_when_used(workers):
+    run_script(f"""
+import concurrent.futures, multiprocessing, resource, arenaplan, numpy, pytest
+source, context = arenaplan.Pool("shared"), multiprocessing.get_context("fork")
+def make(_):
+    return source.tensor(8, "uint8")
+with {workers} as pool:
+    list(pool.map(abs, [0]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+    results = list(pool.map(make, range(50)))
+    assert results[0].nbytes == 8
+    for use in (numpy.asarray, numpy.from_dlpack):
+        with pytest.raises((OSError, arenaplan.Error), match="open"):
+            use(results[-1])
+    del results
+    assert list(pool.map(abs, [-1])) == [1]
+""")
