@@ -1,6 +1,7 @@
 """Exports seven architectures to ExecuTorch in four ways, and compares arenas and outputs.
 
 The weights are random. It prints Markdown, and fails if a plan is not proved or changes a bit.
+`arenaplan.verify` compares each instruction's result, on seeded inputs.
 """
 
 import argparse
@@ -99,6 +100,8 @@ def measure(name: str, folder: Path) -> tuple[list[int], float, bool]:
     if any(proofs[way].unproved for way in ("planned", "ours")):
         sys.exit(f"a plan for {name} is not proved")
     outputs = {way: run(path, inputs) for way, path in files.items()}
+    arenaplan.verify(files["default"], files["planned"])
+    arenaplan.verify(files["folded"], files["ours"])
     return (
         [sum(arena.bytes for arena in proofs[way].arenas) for way in WAYS],
         files["ours"].stat().st_size / files["default"].stat().st_size,
