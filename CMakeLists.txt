@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(arenaplan VERSION 0.1.0 LANGUAGES C CXX
+project(arenaplan VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Plans, proves, places and shares tensor memory")
 
 option(ARENAPLAN_DEVELOPER "Make warnings errors, and show each layer only the headers that it may use" OFF)

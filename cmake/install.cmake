@@ -36,7 +36,7 @@ configure_package_config_file(cmake/arenaplan-config.cmake.in "${generated}/aren
   INSTALL_DESTINATION "${package_dir}" NO_SET_AND_CHECK_MACRO)
 # The config file compares the size of a pointer itself, and only if a library is wanted.
 write_basic_package_version_file("${generated}/arenaplan-config-version.cmake"
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES "${generated}/arenaplan-config.cmake" "${generated}/arenaplan-config-version.cmake"
               cmake/plan_model.cmake DESTINATION "${package_dir}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/arenaplan" RENAME copyright)

@@ -58,11 +58,9 @@ def test_a_c_program_built_with_pkg_config_runs(prefix, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
-    [("COMPONENTS driver", "no target arenaplan::driver"), ("0.0", "requested version")],
+    [("COMPONENTS driver", "no target arenaplan::driver"), ("1.0", "requested version")],
 )
-def test_a_private_layer_or_another_minor_version_is_not_found(
-    arguments, complaint, prefix, tmp_path
-):
+def test_a_private_layer_or_a_later_version_is_not_found(arguments, complaint, prefix, tmp_path):
     write_project(tmp_path, f"find_package(arenaplan {arguments} REQUIRED)")
     output = configure(tmp_path, tmp_path / "build", fails=True, CMAKE_PREFIX_PATH=prefix)
     assert complaint in " ".join(output.split())
