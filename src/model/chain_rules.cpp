@@ -84,6 +84,10 @@ class ChainRules {
     return {};
   }
 
+  StateDeclaration declaration(TensorId id) const {
+    return {&method_, &method_.tensors[id], &owner(id), facts_[id].offset};
+  }
+
  private:
   struct Facts {
     TensorId owner = 0;
@@ -204,7 +208,8 @@ Result<void> validate_parts_are_apart(const Method& method) {
 
 }  // namespace
 
-Result<void> validate_chains(const Method& method, const std::vector<OpId>& producers) {
+Result<void> validate_chains(const Method& method, const std::vector<OpId>& producers,
+                             std::vector<StateDeclaration>& states) {
   ARENAPLAN_ASSIGN(const std::vector<TensorId> order, bases_first(method));
   ChainRules rules(method, producers);
   for (const TensorId id : order) {
@@ -212,6 +217,9 @@ Result<void> validate_chains(const Method& method, const std::vector<OpId>& prod
   }
   for (const Op& op : method.ops) {
     ARENAPLAN_TRY_WITHIN("op " + quoted_name(op.name), rules.validate_op(op));
+  }
+  for (TensorId id = 0; id < method.tensors.size(); ++id) {
+    if (method.tensors[id].role == Role::state) states.push_back(rules.declaration(id));
   }
   return validate_parts_are_apart(method);
 }

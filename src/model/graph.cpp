@@ -12,10 +12,11 @@
 namespace arenaplan {
 namespace {
 
-Result<void> validate_method(const Method& method, Bytes& total) {
+Result<void> validate_method(const Method& method, Bytes& total,
+                             std::vector<rules::StateDeclaration>& states) {
   ARENAPLAN_TRY(rules::validate_fields(method, total));
   ARENAPLAN_ASSIGN(const std::vector<OpId> producers, rules::find_producers(method));
-  ARENAPLAN_TRY(rules::validate_chains(method, producers));
+  ARENAPLAN_TRY(rules::validate_chains(method, producers, states));
   return rules::validate_no_cycle(method, producers);
 }
 
@@ -50,18 +51,26 @@ std::string difference(const TensorSpec& a, const TensorSpec& b) {
   return a.pinned_offset != b.pinned_offset ? "its pin" : "";
 }
 
-Result<void> validate_state_agrees(const Graph& graph) {
-  std::unordered_map<std::string_view, std::pair<const Method*, const TensorSpec*>> first_seen;
-  for (const Method& method : graph.methods) {
-    for (const TensorSpec& tensor : method.tensors) {
-      if (tensor.role != Role::state || tensor.alias) continue;
-      const auto [first_method, first] =
-          first_seen.try_emplace(tensor.name, &method, &tensor).first->second;
-      if (const std::string what = difference(*first, tensor); !what.empty()) {
-        return invalid("state {}: methods {} and {} disagree on {}", quoted_name(tensor.name),
-                       quoted_name(first_method->name), quoted_name(method.name), what);
-      }
+Result<void> validate_state_agrees(const std::vector<rules::StateDeclaration>& states) {
+  std::unordered_map<std::string_view, const rules::StateDeclaration*> first_owner;
+  std::unordered_map<std::string_view, const rules::StateDeclaration*> first_placed;
+  for (const rules::StateDeclaration& state : states) {
+    const std::string& name = state.tensor->name;
+    const auto disagree = [&](const rules::StateDeclaration& first, std::string_view what) {
+      return invalid("state {}: methods {} and {} disagree on {}", quoted_name(name),
+                     quoted_name(first.method->name), quoted_name(state.method->name), what);
+    };
+    if (!state.tensor->alias) {
+      const auto& first = *first_owner.try_emplace(name, &state).first->second;
+      const std::string what = difference(*first.tensor, *state.tensor);
+      if (!what.empty()) return disagree(first, what);
     }
+    if (state.owner->external) continue;
+    const auto& first = *first_placed.try_emplace(name, &state).first->second;
+    if (first.owner->name == state.owner->name && first.offset == state.offset) continue;
+    return disagree(
+        first, text("where it lies: at byte {} of {}, and at byte {} of {}", first.offset,
+                    quoted_name(first.owner->name), state.offset, quoted_name(state.owner->name)));
   }
   return {};
 }
@@ -72,14 +81,16 @@ Result<void> validate(const Graph& graph) {
   ARENAPLAN_TRY(validate_limits(graph));
   std::unordered_set<std::string_view> names;
   Bytes total = 0;
+  std::vector<rules::StateDeclaration> states;
   for (const Method& method : graph.methods) {
     if (method.name.empty()) return invalid("method {} has no name", names.size());
     if (!names.insert(method.name).second) {
       return invalid("two methods are named {}", quoted_name(method.name));
     }
-    ARENAPLAN_TRY_WITHIN("method " + quoted_name(method.name), validate_method(method, total));
+    ARENAPLAN_TRY_WITHIN("method " + quoted_name(method.name),
+                         validate_method(method, total, states));
   }
-  return validate_state_agrees(graph);
+  return validate_state_agrees(states);
 }
 
 }  // namespace arenaplan

@@ -18,8 +18,17 @@ Result<void> validate_fields(const Method& method, Bytes& total);
 /// By TensorId, the op that yields it or no_producer.
 Result<std::vector<OpId>> find_producers(const Method& method);
 
-/// Aliases, roles and pins, and that all that is read has been written.
-Result<void> validate_chains(const Method& method, const std::vector<OpId>& producers);
+/// A tensor that has the role of state, and where it lies in its owner.
+struct StateDeclaration {
+  const Method* method = nullptr;
+  const TensorSpec* tensor = nullptr;
+  const TensorSpec* owner = nullptr;
+  Bytes offset = 0;
+};
+
+/// Aliases, roles and pins, and that all that is read has been written. Adds to `states`.
+Result<void> validate_chains(const Method& method, const std::vector<OpId>& producers,
+                             std::vector<StateDeclaration>& states);
 
 Result<void> validate_no_cycle(const Method& method, const std::vector<OpId>& producers);
 

@@ -25,6 +25,21 @@ TEST(HostilePlan, APackingIsProvedOnlyIfAPlanFileCanHoldItsEnd) {
   EXPECT_TRUE(fails_with(check(problem, {max_bytes - 23}), {"'a'", "ends past the limit"}));
 }
 
+TEST(HostileGraph, StateThatIsAViewInOneMethodIsTheSameViewInEvery) {
+  const auto method = [](const char* name, std::optional<Bytes> offset) {
+    Method made{.name = name,
+                .tensors = {{.name = "both", .bytes = 128, .role = Role::state},
+                            {.name = "keys", .bytes = 64, .role = Role::state}}};
+    if (offset) made.tensors[1].alias = {.kind = Alias::Kind::view, .base = 0, .offset = *offset};
+    return made;
+  };
+  EXPECT_TRUE(succeeds(validate(Graph{{method("a", 64), method("b", 64)}})));
+  EXPECT_TRUE(fails_with(validate(Graph{{method("a", 64), method("b", 0)}}),
+                         {"state 'keys'", "at byte 64 of 'both', and at byte 0 of 'both'"}));
+  EXPECT_TRUE(fails_with(validate(Graph{{method("a", 0), method("b", std::nullopt)}}),
+                         {"state 'keys'", "at byte 0 of 'both', and at byte 0 of 'keys'"}));
+}
+
 TEST(HostilePte, UsesOfAListOfTensorsCannotOutgrowTheFile) {
   const auto check_with = [](std::size_t items, const auto& use) {
     Script script;
@@ -41,7 +56,9 @@ TEST(HostilePte, UsesOfAListOfTensorsCannotOutgrowTheFile) {
       [](Script& s, ValueId list, ValueId, std::size_t n) {
         while (s.next() < n) s.emit(executorch::JumpIfFalse{list, s.next() + 1});
       },
-      [](Script& s, ValueId from, ValueId to, std::size_t) { s.emit(executorch::Move{from, to}); },
+      [](Script& s, ValueId from, ValueId to, std::size_t) {
+        s.emit(executorch::Move{from, to});
+      },
       [](Script& s, ValueId from, ValueId to, std::size_t) {
         s.call("executorch_prim::et_view", {from, to});
       }};
