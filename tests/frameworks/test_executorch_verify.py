@@ -1,5 +1,6 @@
 """`verify` on exported programs, with faults planted where the outputs do not show them."""
 
+import importlib
 import json
 
 import executorch_models as models
@@ -60,6 +61,10 @@ def long_loop():
 
 def hidden_sum():
     return forward(lambda self, x: (x.sin() + x.cos()) * 0, noise(16))
+
+
+def plain_sum():
+    return forward(lambda self, x: x.sin() + x.cos(), noise(16))
 
 
 def random_numbers():
@@ -128,6 +133,7 @@ def test_an_overlap_that_no_output_shows_is_found_in_the_first_tensor(cli, save)
 
     errors = cli("verify", save(hidden_sum), save(hidden_sum, spoil), status=1).stderr
     assert "written by instruction 2 (aten::add.out) of 'forward', differs in run 1" in errors
+    assert "fold" not in errors.partition("differs")[2]
 
 
 def test_state_that_one_method_no_longer_shares_differs(cli, save):
@@ -159,3 +165,42 @@ def test_a_program_that_draws_random_numbers_cannot_be_verified(cli, save):
 def test_programs_with_other_methods_are_no_pair(cli, save):
     errors = cli("verify", save(hidden_sum), save(models.shared_state), status=2).stderr
     assert "method 'forward' is present in the first, and absent in the second" in errors
+
+
+def other_libraries():
+    """`update_cache` has a result that it never writes, so it holds whatever lay there."""
+    importlib.import_module("executorch.kernels.quantized")
+    importlib.import_module("executorch.extension.llm.custom_ops.custom_ops")
+    quantized, grid = torch.ops.quantized_decomposed, (0.05, 0, -128, 127, torch.int8)
+
+    def run(self, x):
+        x = quantized.dequantize_per_tensor(quantized.quantize_per_tensor(x.sin(), *grid), *grid)
+        torch.ops.llama.update_cache(x.cos().exp(), self.cache, 0)
+        return torch.ops.llama.custom_sdpa(x, self.cache, self.cache, 0, None, 0.0, True)
+
+    return forward(run, noise(1, 1, 2, 8), {"cache": torch.zeros(1, 4, 2, 8)})
+
+
+def test_the_wheels_quantised_and_llm_kernels_are_loaded(verify, save):
+    def move_unwritten_result(methods):
+        method = methods["forward"]
+        results = (method.values[i].val for i in results_of(method))
+        (result,) = (each for each in results if each.sizes == [1])
+        result.allocation_info.memory_offset_low = method.non_const_buffer_sizes[1]
+        method.non_const_buffer_sizes[1] += 16
+
+    printed = verify(save(other_libraries), save(other_libraries, move_unwritten_result))
+    assert printed["inner_tensors"] >= 5  # From `sin` to `exp`.
+
+
+def test_a_difference_between_other_instructions_names_folding(cli, save):
+    def skip_cosine(methods):
+        method = methods["forward"]
+        sine, cosine = results_of(method)[:2]
+        instructions = method.chains[0].instructions
+        del instructions[1]
+        instructions[1].instr_args.args[instructions[1].instr_args.args.index(cosine)] = sine
+
+    errors = cli("verify", save(plain_sum), save(plain_sum, skip_cosine), status=1).stderr
+    assert "can round differently" in errors
+    assert "fold=False" in errors

@@ -155,6 +155,7 @@ class _Comparison:
                     self._telling.add(result.key)
             if (how := _how_it_differs(whole, result)) is not None:
                 where = f"'{printable(result.name)}', {printable(result.origin)}"
+                how += self._outcome.loaded[-1].hint
                 return Difference(f"{where}, differs in run {run + 1}{how}", result.name, run)
         return None
 

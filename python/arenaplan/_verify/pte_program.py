@@ -69,6 +69,7 @@ class Method:
         # `copy` does not read the tensor that it replaces.
         read = self._tensors_in(arguments[1:-1] if name.startswith("aten::copy") else arguments)
         is_empty = name.partition("::")[2].lstrip("_").startswith("empty")
+        is_empty |= name.startswith("llama::update_cache")  # Its result is only a placeholder.
         if is_empty or not self._undefined.isdisjoint(read):
             self._undefined.update(results)
             return Call(name, results, is_defined=False)

@@ -28,6 +28,17 @@ if not hasattr(engine, "ExecuTorchResult"):
 
 ASSUMED = "the application's kernels and delegates use memory as PyPI's do, which are all that ran"
 STAND_INS = "the weights in its .ptd file use memory as the seeded ones that stood in for them do"
+FOLDING = (
+    "\n  the programs have different instructions, and folded constants can round differently: "
+    "to rule that out, export with backend_config(fold=False)"
+)
+# The wheel's modules that add kernels to its runtime, by the namespace of their operators. Each
+# imports torch, so only a program that needs one pays for it.
+KERNEL_LIBRARIES = {
+    "quantized_decomposed": "executorch.kernels.quantized",
+    "llama": "executorch.extension.llm.custom_ops.custom_ops",
+    "preprocess": "executorch.extension.llm.custom_ops.op_tile_crop_aot",
+}
 
 
 class ProgramSession:
@@ -58,6 +69,7 @@ class ProgramSession:
 
     def load(self, original: Description, with_inner: bool) -> Loaded:
         fingerprints, is_shared = original.graph
+        _load_kernels(self._methods)
         # The methods of one loaded program share its arenas, which only shared state survives.
         self._groups = [self._methods] if is_shared else [[method] for method in self._methods]
         if self._external:
@@ -81,7 +93,10 @@ class ProgramSession:
             )
         arenas = itertools.zip_longest(*(m.arenas[1:] for m in self._methods), fillvalue=0)
         memory = {"bytes": sum(map(max, arenas))}
-        return Loaded(memory, "the arenas that the file asks for, and that it ran in", notes)
+        hint = (
+            FOLDING if any(m.fingerprint() != fingerprints[m.name] for m in self._methods) else ""
+        )
+        return Loaded(memory, "the arenas that the file asks for, and that it ran in", notes, hint)
 
     def _program(self, traced_bytes: int = 0) -> Any:
         return engine._load_program_from_buffer(
@@ -118,6 +133,13 @@ class ProgramSession:
                     results[run] += _inner(method, blocks[place], copies)
                 results[run] += outputs[place]
         return list(results.values())
+
+
+def _load_kernels(methods: list[Method]) -> None:
+    called = {call.name for method in methods for call in method.calls.values()}
+    missing = called - set(engine._get_operator_names())
+    for namespace in sorted({name.partition("::")[0] for name in missing} & set(KERNEL_LIBRARIES)):
+        importlib.import_module(KERNEL_LIBRARIES[namespace])
 
 
 def _scratch_file() -> tuple[IO[bytes], str]:

@@ -29,6 +29,7 @@ class Loaded:
     memory: dict[str, int]  # "bytes", and the parts that the engine has of them.
     memory_is: str  # What those figures are.
     notes: list[str] = field(default_factory=list)
+    hint: str = ""  # Ends the message if a tensor differs: a cause other than the plan.
 
 
 @dataclass(frozen=True)
