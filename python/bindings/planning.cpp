@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
@@ -207,14 +208,19 @@ std::vector<std::int64_t> integers(const nb::bytes& raw) {
   return values;
 }
 
+using PyOverlaps = std::vector<std::tuple<BufferId, BufferId, Bytes>>;
+
 std::pair<PyPlan, nb::bytes> pack_buffers(std::size_t streams, const nb::bytes& lowers,
                                           const nb::bytes& uppers, const nb::bytes& buffers,
-                                          const PlanOptions& given) {
+                                          const PlanOptions& given, const PyOverlaps& overlaps) {
   Problem problem{.streams = streams, .lowers = integers(lowers), .uppers = integers(uppers)};
   const std::vector<std::int64_t> rows = integers(buffers);
   for (std::size_t at = 0; at + 3 <= rows.size(); at += 3) {
     Buffer& buffer = problem.buffers.emplace_back(Buffer{rows[at], rows[at + 1]});
     if (rows[at + 2] != -1) buffer.pinned_offset = rows[at + 2];
+  }
+  for (const auto& [input, output, shift] : overlaps) {
+    problem.allowed_overlaps.push_back({input, output, shift});
   }
   PyPlan plan = solve(given, "", nb::none(), [&](const PlanOptions& options) {
     return plan_problem("arrays", std::move(problem), options);
@@ -269,9 +275,9 @@ void bind_planning(nb::module_& module) {
   module.def("verify_sources", &verify_sources, "original"_a, "planned"_a, "settings"_a,
              "Runs both. Gives the first difference or '', the text and the JSON.");
   module.def("pack_buffers", &pack_buffers, "streams"_a, "lowers"_a, "uppers"_a, "buffers"_a,
-             "options"_a,
+             "options"_a, "overlaps"_a = PyOverlaps(),
              "Gives the plan and its offsets. All bytes are rows of int64; a row of `buffers` is "
-             "the size, the alignment, and the pin or -1.");
+             "the size, the alignment, and the pin or -1. An overlap is (input, output, shift).");
   module.def("graph_json", &graph_json, "source"_a, "settings"_a = PySettings(),
              "Validates a graph, and gives its file's text.");
   module.def("write_file", &write_file, "path"_a.none(), "content"_a,

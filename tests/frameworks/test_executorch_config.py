@@ -10,7 +10,7 @@ import arenaplan
 import executorch_models as models
 import pytest
 import torch
-from arenaplan.executorch import backend_config, plan_memory
+from arenaplan.executorch import _packing, backend_config, plan_memory
 from executorch.exir import ExecutorchBackendConfig, to_edge, to_edge_transform_and_lower
 from executorch.exir.memory_planning import MemoryPlanningAlgorithmSuite, greedy, naive
 from executorch.exir.pass_base import PassResult
@@ -161,6 +161,37 @@ def test_folded_weights_go_to_the_external_files_of_their_sources(tmp_path):
         torch.testing.assert_close(loaded.run_method(name, (x,))[0], module(x))
 
 
+@pytest.mark.parametrize("writer", ["a", "z"], ids=["written_first", "written_last"])
+@pytest.mark.parametrize("is_wrapped", [False, True], ids=["same_name", "other_name"])
+def test_a_buffer_that_another_method_writes_is_not_folded(cli, tmp_path, writer, is_wrapped):
+    def put(self, x):
+        (self.inner if is_wrapped else self).state.copy_(x)
+        return x + 1
+
+    def get(self, x):
+        return x @ self.state.t() + self.table.cos()
+
+    x, state = torch.randn(4, 8), torch.zeros(4, 8)
+    held = {"inner": Function(None, state=state)} if is_wrapped else {"state": state.clone()}
+    methods = {
+        writer: Function(put, **held),
+        "get": Function(get, state=state, table=torch.ones(4)),
+    }
+    edge = to_edge({name: torch.export.export(methods[name], (x,)) for name in sorted(methods)})
+    program = edge.to_executorch(backend_config())
+    assert calls(program, sorted(methods).index("get")) == ["permute_copy", "mm", "add"]
+    (tmp_path / "model.pte").write_bytes(program.buffer)
+    assert "'get' need not see the state of" in cli("check", tmp_path / "model.pte").stdout
+
+
+def test_no_buffer_is_folded_where_the_other_methods_cannot_be_seen():
+    module = Function(lambda self, x: x + self.table.cos(), table=torch.ones(4))
+    program = to_edge(torch.export.export(module, (torch.ones(4),))).exported_program()
+    before = program.graph_module.code
+    backend_config().passes[-1].update_placeholder_tensor_specs(program, program.graph_module)
+    assert program.graph_module.code == before
+
+
 def wide_branches(_, x):
     wide = [x.repeat(16, 1) * factor for factor in (2, 3, 4)]
     return sum(each.sum(0, keepdim=True) for each in wide)
@@ -235,6 +266,41 @@ def test_results_lie_on_arguments_that_end_there(function, tensors, assert_prove
         assert arena(finish(edge, config)) > tensors * x.nbytes
 
 
+def skip_connection(_, x):
+    skip = x @ x
+    return torch.cat([skip, skip[:1].expand(8, 8)])
+
+
+@pytest.mark.parametrize(
+    "function", [skip_connection, lambda self, x: torch.cat([x @ x, self.table])]
+)
+def test_the_rest_of_a_concatenation_is_free_until_it_is_written(function, assert_proved, caplog):
+    x = torch.randn(8, 8)
+    edge = edge_of(function, x, table=torch.randn(8, 8))
+    caplog.set_level(logging.DEBUG)
+    program = finish(edge, backend_config())
+    assert_same_bits(outputs(program, x), outputs(finish(edge), x))
+    assert_proved(program)
+    # The row is live while both halves are.
+    assert arena(program) == 2 * x.nbytes + (x[0].nbytes if function is skip_connection else 0)
+
+
+def test_the_greedy_choice_of_overlaps_is_taken_where_the_search_does_worse(monkeypatch):
+    def poor_search(owners, overlaps, alignment, pins=None):
+        if pins or not overlaps:
+            return search(owners, overlaps, alignment, pins)
+        apart = search(owners, [], alignment)
+        return arenaplan.Packing(apart.offsets, apart.bytes, 0, optimal=False)
+
+    search = _packing._pack
+    monkeypatch.setattr(_packing, "_pack", poor_search)
+    x = torch.randn(4, 16)
+    edge = edge_of(lambda _, x: torch.cat([torch.cat([x.sin(), x.cos()]).neg(), x.exp()]), x)
+    program = finish(edge, backend_config())
+    assert arena(program) == 3 * x.nbytes
+    assert_same_bits(outputs(program, x), outputs(finish(edge), x))
+
+
 def test_a_weight_that_is_used_twice_is_folded_and_stored_once(cli, tmp_path):
     twice = edge_of(
         lambda self, x: self.l(self.l(x).tanh()), torch.randn(1, 128), l=nn.Linear(128, 128)
@@ -260,7 +326,7 @@ STEPS = [
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_random_graph_gives_the_same_bits_in_no_more_bytes(seed, assert_proved):
+def test_a_random_graph_gives_the_same_bits_in_no_more_bytes(seed, assert_proved, tmp_path):
     def run(_, x):
         choice, values, unread = random.Random(seed).choice, [x], {}
         for _ in range(16):
@@ -273,7 +339,8 @@ def test_a_random_graph_gives_the_same_bits_in_no_more_bytes(seed, assert_proved
     x = torch.randn(3, 8, generator=torch.Generator().manual_seed(seed))
     edge = edge_of(run, x)
     ours, default = finish(edge, backend_config()), finish(edge)
-    assert arena(ours) <= arena(default)
+    (tmp_path / "default.pte").write_bytes(default.buffer)
+    assert arena(ours) <= arenaplan.plan(tmp_path / "default.pte").arenas[0].bytes
     assert_same_bits(outputs(ours, x), outputs(default, x))
     assert_proved(ours)
 

@@ -9,7 +9,8 @@ from typing import Any
 from .._errors import Error
 from .._pack import Packing, pack
 from ._control_flow import branch_results, resolve_views_at_run_time, sources, subgraph_times
-from ._in_place import Lifetimes, Overlap, allowed_overlaps, choose_overlaps, live_bytes
+from ._in_place import Lifetimes, Overlap, allowed_overlaps, ending_overlaps, live_bytes
+from ._packing import pack_in_place
 from ._specs import (
     Module,
     Spec,
@@ -98,24 +99,26 @@ def plan_memory(
     offsets: dict[Spec, int] = {}
     overlaps = allowed_overlaps(graph_module, graph_signature) if in_place else []
     times = {node: time for time, node in enumerate(nodes_of(graph_module))}
-    taken: dict[Spec, Overlap] = {}
+    taken: list[Overlap] = []
     for arena in sorted(set(map(arena_of, buffers.lifetimes))):
         owners = {spec: life for spec, life in buffers.lifetimes.items() if arena_of(spec) == arena}
         start = -(-sizes[arena] // alignment) * alignment
-        chosen, merged = choose_overlaps(overlaps, owners, times)
-        packing = _pack(merged, alignment) if chosen else None
-        # Tensors that are joined are harder to pack, so it may be better to leave them apart.
+        ending = ending_overlaps(overlaps, owners, times)
+        packing = pack_in_place(owners, ending, alignment) if ending else None
+        # Overlaps make the search harder, so it may be better to leave the tensors apart.
         if packing is None or packing.bytes > live_bytes(owners).max():
             apart = _pack_arena(owners, alignment, start, stock)
             if packing is None or apart.bytes <= packing.bytes:
-                packing, chosen, merged = apart, {}, owners
-        taken.update(chosen)
-        buffers.lifetimes.update(merged)
-        offsets.update(zip(merged, (start + packing.offsets).tolist(), strict=True))
+                packing, ending = apart, []
+        offsets.update(zip(owners, (start + packing.offsets).tolist(), strict=True))
+        taken += [
+            each for each in ending if offsets[each.argument] == offsets[each.result] + each.shift
+        ]
         sizes[arena] = start + packing.bytes + extra_padding
 
-    _record_overlaps(taken, buffers.lifetimes)
     sizes.spec_dict = _place([*specs, *nested], buffers, offsets)
+    for each in taken:  # The exporter's verifier accepts an overlap only in these terms.
+        each.argument.storage_base, each.argument.storage_base_offset = each.result, each.shift
     resolve_views_at_run_time(graph_module)
     sizes.bufsizes = list(sizes)
     if branch_results(graph_module):
@@ -185,14 +188,6 @@ def _pack_arena(owners: Lifetimes, alignment: int, start: int, stock: Callable[[
         with suppress(Error):
             best = min(best, _pack(owners, alignment, offset=pins), key=lambda each: each.bytes)
     return best
-
-
-def _record_overlaps(taken: dict[Spec, Overlap], lifetimes: Lifetimes) -> None:
-    """Says so in the exporter's terms, for its verifier."""
-    for argument, overlap in taken.items():
-        argument.storage_base, argument.storage_base_offset = overlap.result, overlap.shift
-        if overlap.result not in taken:
-            overlap.result.lifetime = list(lifetimes[overlap.result])
 
 
 def _place(specs: list[Spec], buffers: _Buffers, offsets: dict[Spec, int]) -> dict[Spec, Any]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from ._calls import is_getitem, is_higher_order, is_pytorch_operator, is_random, torch, written_by
 from ._specs import Module, Node, nodes_of
+from ._state import methods_being_exported, mutated_nodes, state_names, tensors_of
 
 # The key, in a folded constant's `meta`, of the external file that its weights were meant for.
 EXTERNAL_TAG = "arenaplan_external_tag"
@@ -35,7 +36,7 @@ def fold_constants(program: Any, module: Module, folding: Folding) -> None:
     kinds = {each.kind.name for each in signature.output_specs}
     if "GRADIENT_TO_PARAMETER" in kinds:  # Training changes the weights.
         return
-    mutated = _mutated_nodes(module)
+    mutated = mutated_nodes(module)
     stored = _stored_constants(program, module, folding, mutated)
     weights = _weights_behind(module, stored, mutated, folding)
     allowance = _FREE_BYTES + folding.max_growth * sum(map(_bytes, stored))
@@ -82,25 +83,15 @@ def _input_spec(name: str, target: str) -> Any:
     return types.InputSpec(types.InputKind.CONSTANT_TENSOR, types.TensorArgument(name), target)
 
 
-def _mutated_nodes(module: Module) -> set[Node]:
-    """What a call may write, with the bases that the exporter will make those views of."""
-    mutated: set[Node] = set()
-    for node in reversed(list(nodes_of(module))):
-        mutated.update(written_by(node))
-        if isinstance(index := node.meta.get("_share_alloc_with_arg_idx"), int):
-            mutated.update(node.args[index : index + 1])
-        if node in mutated and "view_copy" in getattr(node.target, "__name__", ""):
-            mutated.add(node.args[0])
-    return mutated
-
-
 def _stored_constants(
     program: Any, module: Module, folding: Folding, mutated: set[Node]
 ) -> dict[Node, Any]:
     signature = program.graph_signature
-    state = {each.target for each in signature.output_specs}
-    kinds = {"PARAMETER", "CONSTANT_TENSOR", *([] if folding.shares_buffers else ["BUFFER"])}
-    tensors = {**program.constants, **program.state_dict}
+    methods = methods_being_exported()
+    state = state_names(program, methods or [])
+    may_be_written = folding.shares_buffers or methods is None
+    kinds = {"PARAMETER", "CONSTANT_TENSOR", *([] if may_be_written else ["BUFFER"])}
+    tensors = tensors_of(program)
     placeholders = (node for node in nodes_of(module) if node.op == "placeholder")
     return {
         node: tensors[spec.target]

@@ -107,20 +107,26 @@ def live_bytes(lifetimes: Lifetimes) -> Any:
     return live
 
 
-def choose_overlaps(
+def ending_overlaps(
     overlaps: Iterable[Overlap], lifetimes: Lifetimes, times: Mapping[Node, int]
-) -> tuple[dict[Spec, Overlap], Lifetimes]:
-    """The overlaps worth taking, by argument, and the lifetimes of the owners that remain.
-
-    An argument is laid on its result, which is then live from when the argument was. Each tensor
-    ends at one node only, so these links form trees.
-    """
-    ending = [
+) -> list[Overlap]:
+    """Those between these owners whose argument is dead after the call."""
+    return [
         each
         for each in overlaps
         if each.argument in lifetimes and each.result in lifetimes
         if lifetimes[each.argument][1] == times[each.node]
     ]
+
+
+def join_overlaps(
+    ending: list[Overlap], lifetimes: Lifetimes
+) -> tuple[dict[Spec, Overlap], Lifetimes]:
+    """A greedy choice of overlaps, by argument, and the lifetimes of the owners that remain.
+
+    An argument is laid on its result, which is then live from when the argument was. Each tensor
+    ends at one node only, so these links form trees.
+    """
     chosen: dict[Spec, Overlap] = {}
     merged = dict(lifetimes)
 
@@ -148,9 +154,9 @@ def choose_overlaps(
     # The whole of a concatenation is reserved from when its first part is written, which may cost
     # more than it saves. So the oldest parts are left out until it lowers the peak of that span.
     live = live_bytes(merged)
-    for node, by_argument in parts.items():
+    for by_argument in parts.values():
         inside = sorted(by_argument.values(), key=lambda each: -merged[each.argument][0])
-        owner, end = root(inside[0].result), times[node] + 1
+        owner, end = root(inside[0].result), lifetimes[inside[0].argument][1] + 1
         begin = min(merged[inside[-1].argument][0], merged[owner][0])
         trial, reserved_from = live[begin:end].copy(), merged[owner][0]
         best, count = trial.copy(), 0

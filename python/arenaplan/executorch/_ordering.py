@@ -14,7 +14,8 @@ from ._calls import (
     schema_of,
     written_by,
 )
-from ._in_place import Lifetimes, Overlap, allowed_overlaps, choose_overlaps, live_bytes
+from ._in_place import Lifetimes, Overlap, allowed_overlaps, ending_overlaps
+from ._packing import pack_in_place
 from ._specs import Module, Node, Spec, exporter, nodes_of, owner_of, specs_of
 
 
@@ -28,7 +29,7 @@ class _Memory:
 
 
 def reorder(module: Module, signature: Any, planning: Any, in_place: bool) -> None:
-    """Moves the nodes of the method's own graph, if an order with a lower peak is found."""
+    """Moves the nodes of the method's own graph, if an order that takes fewer bytes is found."""
     calls = [node for node in nodes_of(module) if _is_call(node)]
     if len(calls) < 2:
         return
@@ -37,7 +38,7 @@ def reorder(module: Module, signature: Any, planning: Any, in_place: bool) -> No
     by_name = {node.name: node for node in calls}
     order = [by_name[name] for name in plan(_graph(memory, overlaps), reorder=True).order()]
     # The search does not know about parts of a `cat`, so its order may yet be the worse one.
-    if order != calls and _peak(order, memory, overlaps) < _peak(calls, memory, overlaps):
+    if order != calls and _packed(order, memory, overlaps) < _packed(calls, memory, overlaps):
         _rearrange(module, order)
 
 
@@ -146,14 +147,15 @@ def _graph(memory: _Memory, overlaps: list[Overlap]) -> Graph:
     return graph
 
 
-def _peak(order: list[Node], memory: _Memory, overlaps: list[Overlap]) -> int:
+def _packed(order: list[Node], memory: _Memory, overlaps: list[Overlap]) -> int:
+    """The bytes that this order takes, were all its tensors in one arena."""
     times = {node: time for time, node in enumerate(order)}
     lifetimes: Lifetimes = {}
     for node, time in times.items():
         for spec in memory.touched[node]:
             first = 0 if spec in memory.inputs else lifetimes.get(spec, (time, time))[0]
             lifetimes[spec] = first, len(order) if spec in memory.outputs else time
-    return int(live_bytes(choose_overlaps(overlaps, lifetimes, times)[1]).max())
+    return pack_in_place(lifetimes, ending_overlaps(overlaps, lifetimes, times), 1).bytes
 
 
 def _rearrange(module: Module, order: list[Node]) -> None:
