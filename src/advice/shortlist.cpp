@@ -24,9 +24,7 @@ std::vector<Advice> shortlist(std::vector<Advice> found, bool must_fit) {
   std::vector<std::size_t> ranked(found.size());
   std::iota(ranked.begin(), ranked.end(), std::size_t{0});
   std::ranges::stable_sort(ranked, std::greater(), [&](std::size_t index) {
-    // Folding leaves the model as it is, so it is worth doing before any tensor is made smaller.
-    return std::tuple(found[index].kind == Advice::Kind::fold_constants, found[index].fits,
-                      found[index].saved_bytes);
+    return std::tuple(found[index].is_new_export(), found[index].fits, found[index].saved_bytes);
   });
 
   std::set<std::size_t> kept;

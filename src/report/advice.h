@@ -19,6 +19,7 @@ struct Advice {
     overwritable_input,
     after_edge,
     int8_input,
+    state_in_place,
     fold_constants,
     smaller_tensor,
   };
@@ -39,6 +40,11 @@ struct Advice {
   Bytes saved_bytes = 0;
   std::optional<bool> fits;  ///< Whether every arena then does. Empty without a capacity.
   bool is_cheapest = false;  ///< Of the changes that make it fit, this one asks least.
+
+  /// A new export of the same model, which is worth making before any tensor is made smaller.
+  bool is_new_export() const {
+    return kind == Kind::state_in_place || kind == Kind::fold_constants;
+  }
 };
 
 /// The enumerator's own name.

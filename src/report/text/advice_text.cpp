@@ -16,6 +16,8 @@ std::string_view to_string(Advice::Kind kind) {
       return "after_edge";
     case Advice::Kind::int8_input:
       return "int8_input";
+    case Advice::Kind::state_in_place:
+      return "state_in_place";
     case Advice::Kind::fold_constants:
       return "fold_constants";
     case Advice::Kind::smaller_tensor:
@@ -89,8 +91,7 @@ std::string best_advice_to_text(const Summary& summary) {
   if (!summary.advice || summary.advice->empty()) return "";
   const auto cheapest = std::ranges::find_if(*summary.advice, &Advice::is_cheapest);
   const Advice& first = summary.advice->front();
-  const bool takes_first =
-      cheapest == summary.advice->end() || first.kind == Advice::Kind::fold_constants;
+  const bool takes_first = cheapest == summary.advice->end() || first.is_new_export();
   const Advice& best = takes_first ? first : *cheapest;
   const std::size_t more = summary.advice->size() - 1;
   return text("{}{}: {}{}", best.change, best.caveat.empty() ? "" : text(" ({})", best.caveat),

@@ -5,8 +5,7 @@
 #include <set>
 
 #include "core/text.h"
-#include "core/try.h"
-#include "engines/executorch/liveness/constants.h"
+#include "engines/executorch/adapter/folding_limits.h"
 #include "engines/executorch/liveness/origins.h"
 #include "report/text/words.h"
 
@@ -97,74 +96,134 @@ std::string describe_growth(const Program& program, const std::vector<MethodProo
                      : text("the stored weights grow by about {} bytes", with_commas(growth));
 }
 
-/// Plans and proves the program without that work. No file is written.
-Result<Solution> plan_folded(const Program& program, const std::vector<ConstantWork>& works,
-                             Summary summary, const PlanOptions& options, InPlaceResults in_place) {
+/// A change to the export, and the work that it removes from each method.
+struct FoldRoute {
+  std::string how;
+  std::vector<ConstantWork> works;
+  std::string assumption;
+};
+
+bool is_same_work(const std::vector<ConstantWork>& a, const std::vector<ConstantWork>& b) {
+  return std::ranges::equal(a, b, {}, &ConstantWork::steps, &ConstantWork::steps);
+}
+
+/// The exporter's folding would freeze a buffer in a method that only reads what another writes.
+bool may_advise_exporters_folding(const JudgedProgram& judged) {
+  const auto has_calls = [](const MethodProof& proof) {
+    return proof.lifetimes.ownership.steps.size() > 2;
+  };
+  const auto has_state = [](const MethodProof& proof) {
+    return std::ranges::any_of(proof.lifetimes.ownership.owners, &Owner::is_state);
+  };
+  return std::ranges::count_if(judged.proofs, has_calls) < 2 ||
+         std::ranges::none_of(judged.proofs, has_state);
+}
+
+/// A `max_growth` that leaves nothing. It is a fraction of the constants before any folding, which
+/// a file that may have been folded in part no longer shows.
+std::string sufficient_growth(const std::vector<FoldingLimits>& limits, bool is_unfolded) {
+  Bytes factor = 1;
+  for (const FoldingLimits& each : limits) {
+    if (each.growth == 0) continue;
+    if (!is_unfolded || each.constants == 0) return "max_growth=float('inf')";
+    factor = std::max(factor, each.growth / each.constants + 1);
+  }
+  return text("max_growth={}", factor);
+}
+
+/// Each removes more than the one before it.
+std::vector<FoldRoute> list_routes(const JudgedProgram& judged) {
+  FoldRoute plain{"exporting with `arenaplan.executorch.backend_config()`"};
+  FoldRoute raised;
+  FoldRoute exporters{"adding the exporter's own `do_quant_fusion_and_const_prop=True`"};
+  std::vector<FoldingLimits> limits;
+  const bool is_shared = shares_state(judged);
+  for (std::size_t m = 0; m < judged.proofs.size(); ++m) {
+    exporters.works.push_back(
+        find_constant_work(judged.program.methods[m], judged.proofs[m].lifetimes.ownership));
+    limits.push_back(find_folding_limits(judged, m, exporters.works[m], is_shared));
+    plain.works.push_back(limits[m].by_default);
+    raised.works.push_back(limits[m].unlimited);
+  }
+  // Otherwise the file may be what `backend_config()` left, once its allowance was spent.
+  const bool is_unfolded = std::ranges::any_of(limits, &FoldingLimits::has_free_fold);
+  const std::string growth = sufficient_growth(limits, is_unfolded);
+  raised.how = text("exporting with `arenaplan.executorch.backend_config({})`", growth);
+  if (is_shared) {
+    plain.assumption = raised.assumption =
+        "; assumes that none is computed from a buffer, since methods share state";
+  }
+
+  std::vector<FoldRoute> routes;
+  if (is_same_work(plain.works, raised.works)) {
+    if (!is_unfolded) plain.how += text(" (with `{}` if this file came from it)", growth);
+    routes.push_back(std::move(plain));
+  } else {
+    if (is_unfolded) routes.push_back(std::move(plain));
+    routes.push_back(std::move(raised));
+  }
+  if (!may_advise_exporters_folding(judged)) return routes;
+  if (is_same_work(routes.back().works, exporters.works)) {
+    routes.back().how += " or the exporter's own `do_quant_fusion_and_const_prop=True`";
+  } else {
+    exporters.how += " to your export";
+    routes.push_back(std::move(exporters));
+  }
+  return routes;
+}
+
+std::optional<TriedExport> try_route(advice::Trials& trials, const JudgedProgram& judged,
+                                     const FoldRoute& route, InPlaceResults in_place) {
+  const Program& program = judged.program;
+  const std::vector<Computed> computed = list_computed(judged, route.works);
+  if (computed.empty() || !trials.may_start()) return std::nullopt;
   Program folded;
-  for (std::size_t m = 0; m < works.size(); ++m) {
-    folded.methods.push_back(without(works[m], program.methods[m]));
+  for (std::size_t m = 0; m < program.methods.size(); ++m) {
+    folded.methods.push_back(without(route.works[m], program.methods[m]));
   }
-  ARENAPLAN_ASSIGN(const std::vector<MethodProof> lifetimes, prove(folded));
-  if (const auto reason = why_not_mendable(folded, lifetimes)) return invalid("{}", *reason);
-  ARENAPLAN_ASSIGN(const Replanned planned, replan(folded, lifetimes, options, in_place));
-  ARENAPLAN_ASSIGN(const std::vector<MethodProof> proofs, prove(planned.program));
-  ProgramVerdict verdict = to_verdict(planned.program, proofs);
-  for (std::size_t i = 0; i < summary.arenas.size(); ++i) {
-    summary.arenas[i].bytes = verdict.arenas[i].bytes;
+  std::optional<Summary> after = try_export(trials, folded, in_place);
+  if (!after) return std::nullopt;
+
+  const std::size_t more = computed.size() - 1;
+  report::Advice advice{
+      .kind = report::Advice::Kind::fold_constants,
+      .change =
+          text("{}: fold it{}, by {}", describe_computed(judged, computed[0]),
+               more == 0 ? "" : " and " + report::counted(more, "more constant result"), route.how),
+      .caveat = describe_growth(program, judged.proofs, route.works) + route.assumption};
+  for (const auto& [method, owner] : computed) {
+    advice.tensors.push_back(owner->name);
+    advice.tensor_methods.push_back(program.methods[method].name);
   }
-  summary.violations = std::move(verdict.violations);
-  summary.unproved = std::move(verdict.unproved);
-  return Solution{std::move(summary)};
+  return TriedExport{std::move(advice), *std::move(after)};
+}
+
+/// Neither kind of folding takes a graph with gradients, which the exporter marks with a method.
+bool is_for_training(const Program& program) {
+  return std::ranges::any_of(program.methods, [](const Method& method) {
+    return method.name.starts_with("__et_training_");
+  });
 }
 
 }  // namespace
 
-std::optional<Change> fold_constants(const JudgedProgram& judged, const Summary& before,
+std::vector<TriedExport> try_folding(advice::Trials& trials, const JudgedProgram& judged,
                                      InPlaceResults in_place) {
-  const Program& program = judged.program;
-  std::vector<ConstantWork> works;
-  works.reserve(program.methods.size());
-  for (std::size_t m = 0; m < program.methods.size(); ++m) {
-    works.push_back(find_constant_work(program.methods[m], judged.proofs[m].lifetimes.ownership));
+  if (is_for_training(judged.program)) return {};
+  const std::vector<FoldRoute> routes = list_routes(judged);
+  std::vector<TriedExport> tried;
+  // The one that saves most goes first, since there may be work left for only one trial.
+  for (std::size_t i = routes.size(); i-- > 0;) {
+    std::optional<TriedExport> milder = try_route(trials, judged, routes[i], in_place);
+    if (!milder) continue;
+    // Larger weights are not worth a saving of 1%, nor any once the plan fits.
+    const Bytes bytes = planned_bytes(milder->after);
+    std::erase_if(tried, [&](const TriedExport& fuller) {
+      return trials.fits(milder->after) || bytes - planned_bytes(fuller.after) <= bytes / 100;
+    });
+    tried.insert(tried.begin(), *std::move(milder));
   }
-  const std::vector<Computed> computed = list_computed(judged, works);
-  if (computed.empty()) return std::nullopt;
-
-  Change change{{.kind = report::Advice::Kind::fold_constants}};
-  change.advice.change = text(
-      "{}: fold it{}, by exporting with `arenaplan.executorch.backend_config()` or the exporter's "
-      "own `do_quant_fusion_and_const_prop=True`",
-      describe_computed(judged, computed[0]),
-      computed.size() == 1
-          ? ""
-          : " and " + report::counted(computed.size() - 1, "more constant result"));
-  change.advice.caveat = describe_growth(program, judged.proofs, works);
-  for (const auto& [method, owner] : computed) {
-    change.advice.tensors.push_back(owner->name);
-    change.advice.tensor_methods.push_back(program.methods[method].name);
-  }
-  change.plan = [&, in_place, works = std::move(works)](const PlanOptions& options) {
-    return plan_folded(program, works, before, options, in_place);
-  };
-  return change;
-}
-
-std::string hint_on_folding(advice::Trials& trials, const JudgedProgram& judged,
-                            InPlaceResults in_place) {
-  const std::vector<ArenaSummary>& arenas = trials.before().arenas;
-  const std::optional<Change> change = fold_constants(judged, trials.before(), in_place);
-  const std::optional<Solution> after = change ? trials.run(*change) : std::nullopt;
-  if (!after) return "";
-  Bytes old_total = 0;
-  Bytes new_total = 0;
-  for (std::size_t i = 0; i < arenas.size(); ++i) {
-    old_total = std::min(old_total + arenas[i].bytes, max_bytes);
-    new_total = std::min(new_total + after->summary.arenas[i].bytes, max_bytes);
-  }
-  if (old_total - new_total <= old_total / 10) return "";
-  return text("{} ({}): the {} {} bytes, {}", change->advice.change, change->advice.caveat,
-              arenas.size() == 1 ? "arena becomes" : "arenas come to", with_commas(new_total),
-              describe_change(old_total, new_total));
+  return tried;
 }
 
 }  // namespace arenaplan::executorch

@@ -1,20 +1,13 @@
 // The advice to compute at export what a program computes from constants on every run.
 #pragma once
 
-#include <optional>
-
-#include "advice/trials.h"
-#include "engines/executorch/plan/plan.h"
+#include "engines/executorch/adapter/export_trials.h"
 
 namespace arenaplan::executorch {
 
-/// Empty if nothing can be folded. It borrows `judged`, which is safe, and `before`, which has its
-/// arenas.
-std::optional<Change> fold_constants(const JudgedProgram& judged, const Summary& before,
+/// The ways to fold, those that store least first. Each saves more than the one before it.
+/// `judged` is safe.
+std::vector<TriedExport> try_folding(advice::Trials& trials, const JudgedProgram& judged,
                                      InPlaceResults in_place);
-
-/// One line, if folding saves over a tenth of the planned bytes.
-std::string hint_on_folding(advice::Trials& trials, const JudgedProgram& judged,
-                            InPlaceResults in_place);
 
 }  // namespace arenaplan::executorch

@@ -7,6 +7,7 @@
 #include "engines/executorch/adapter/fold_advice.h"
 #include "engines/executorch/adapter/program_map.h"
 #include "engines/executorch/adapter/program_summary.h"
+#include "engines/executorch/adapter/state_advice.h"
 #include "engines/executorch/plan/plan.h"
 #include "engines/table/buffer_advice.h"
 #include "engines/table/table_format.h"
@@ -127,10 +128,11 @@ class ProvedProgram final : public ProvedPlan {
 
   void advise(advice::Trials& trials, const report::MemoryMap& map) const override {
     std::set<std::pair<std::string, std::string>> folded;
-    if (const std::optional<Change> fold = fold_constants(exported(), trials.before(), in_place_)) {
-      trials.attempt(*fold);
-      for (std::size_t i = 0; i < fold->advice.tensors.size(); ++i) {
-        folded.emplace(fold->advice.tensor_methods[i], fold->advice.tensors[i]);
+    for (const auto& [tried, after] : try_exports(trials)) {
+      trials.offer(tried, after);
+      if (tried.kind != report::Advice::Kind::fold_constants) continue;
+      for (std::size_t i = 0; i < tried.tensors.size(); ++i) {
+        folded.emplace(tried.tensor_methods[i], tried.tensors[i]);
       }
     }
     const auto plan = [&](std::size_t arena, const BufferChanges::Sizes& sizes,
@@ -153,10 +155,18 @@ class ProvedProgram final : public ProvedPlan {
   }
 
   std::string hint(advice::Trials& trials) const override {
-    return hint_on_folding(trials, exported(), in_place_);
+    return hint_on_exports(trials.before(), try_exports(trials));
   }
 
  private:
+  std::vector<TriedExport> try_exports(advice::Trials& trials) const {
+    std::vector<TriedExport> tried = try_folding(trials, exported(), in_place_);
+    if (auto state = try_state_in_place(trials, exported(), in_place_)) {
+      tried.push_back(*std::move(state));
+    }
+    return tried;
+  }
+
   /// The nearest safe program to what a new export would be planned from.
   const JudgedProgram& exported() const {
     return input_->verdict.violations.empty() ? *input_ : *judged_;

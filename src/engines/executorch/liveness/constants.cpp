@@ -35,7 +35,7 @@ class ConstantFinder {
     instructions_.push_back(nullptr);
   }
 
-  ConstantWork run() && {
+  ConstantWork run(const std::set<StepId>& left) && {
     count_changes();
     for (ValueId id = 0; id < method_.values.size(); ++id) {
       const TensorValue* const tensor = method_.tensor(id);
@@ -44,7 +44,8 @@ class ConstantFinder {
     const Jumps jumps(found_.steps);
     std::vector<bool> is_folded(found_.steps.size());
     for (StepId step = 0; step < found_.steps.size(); ++step) {
-      is_folded[step] = is_constant_work(step) && !jumps.is_in_subgraph(step);
+      is_folded[step] =
+          !left.contains(step) && is_constant_work(step) && !jumps.is_in_subgraph(step);
       if (is_folded[step]) fold(step);
     }
     list_constants(is_folded);
@@ -183,8 +184,9 @@ class ConstantFinder {
 
 }  // namespace
 
-ConstantWork find_constant_work(const Method& method, const Ownership& found) {
-  return ConstantFinder(method, found).run();
+ConstantWork find_constant_work(const Method& method, const Ownership& found,
+                                const std::set<StepId>& left) {
+  return ConstantFinder(method, found).run(left);
 }
 
 Method without(const ConstantWork& work, Method method) {
@@ -194,12 +196,16 @@ Method without(const ConstantWork& work, Method method) {
     method.tensor(id)->has_data = true;
     method.recorded_alternatives.erase(id);
   }
+  return without_steps(work.steps, std::move(method));
+}
+
+Method without_steps(const std::vector<StepId>& steps, Method method) {
   StepId step = 1;
   for (Chain& chain : method.chains) {
     Chain rest;
     std::vector<std::uint32_t> new_index{0};
     for (Instruction& instruction : chain.instructions) {
-      if (!std::ranges::binary_search(work.steps, step++)) {
+      if (!std::ranges::binary_search(steps, step++)) {
         rest.instructions.push_back(std::move(instruction));
       }
       new_index.push_back(static_cast<std::uint32_t>(rest.instructions.size()));

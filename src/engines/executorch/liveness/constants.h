@@ -16,10 +16,14 @@ struct ConstantWork {
 
 /// It leaves out what the exporter's constant propagation does: `aten::full`, kernels that are not
 /// PyTorch's own, such as dequantisation, and all inside a branch or a loop. State, random numbers
-/// and the method's outputs are never constant.
-ConstantWork find_constant_work(const Method& method, const Ownership& found);
+/// and the method's outputs are never constant. Nor are the results of the steps in `left`.
+ConstantWork find_constant_work(const Method& method, const Ownership& found,
+                                const std::set<StepId>& left = {});
 
 /// `work` is of `method`. The values keep their numbers.
 Method without(const ConstantWork& work, Method method);
+
+/// `steps` are in order. Jumps follow their instructions.
+Method without_steps(const std::vector<StepId>& steps, Method method);
 
 }  // namespace arenaplan::executorch

@@ -48,7 +48,8 @@ ValueOrigin origin_of_results(const Method& method, const Step& step,
 }  // namespace
 
 std::string ValueOrigin::to_text() const {
-  std::string words = port + (port.empty() || op.empty() ? "" : ", ") + op;
+  const std::string what = is_state ? "state" : op;
+  std::string words = port + (port.empty() || what.empty() ? "" : ", ") + what;
   if (!weight.empty()) words += text(" {} '{}'", is_of_constants ? "of" : "with", weight);
   return line.empty() ? words : text("{} at {}", words, line);
 }
@@ -61,7 +62,9 @@ std::vector<ValueOrigin> find_origins(const Method& method, const Ownership& fou
   };
   std::vector<std::vector<const Owner*>> written_at(found.steps.size());
   for (const Owner& owner : found.owners) {
-    if (!owner.is_state && !owner.values.empty()) {
+    if (owner.is_state) {
+      for (const ValueId value : owner.values) origins[value].is_state = true;
+    } else if (!owner.values.empty()) {
       written_at[owner.touches[0].step].push_back(&owner);
     }
   }

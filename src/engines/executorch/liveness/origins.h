@@ -12,6 +12,7 @@ struct ValueOrigin {
   std::string weight;  ///< The name of a constant that the operator reads, perhaps transposed.
   std::string line;    ///< "model.py:12".
   bool is_of_constants = false;  ///< The operator reads nothing else.
+  bool is_state = false;
 
   /// "output 0, addmm with 'fc.weight' at model.py:12".
   std::string to_text() const;
