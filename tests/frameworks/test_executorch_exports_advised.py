@@ -168,6 +168,17 @@ def test_the_exporters_folding_is_not_advised_where_it_would_freeze_state(planne
     assert planned(edge, backend_config(**settings))[1] == []
 
 
+def test_with_shared_state_a_buffer_is_not_promised_to_backend_config(planned):
+    def run(self, x):
+        return (self.total.add_(x) * 2) @ self.table.t()
+
+    planning = MemoryPlanningPass(share_mutable_buffers=True)
+    config = backend_config(memory_planning_pass=planning, emit_mutable_buffer_names=True)
+    edge = edge_of(run, torch.randn(3, 31), total=torch.zeros(3, 31), table=torch.randn(63, 31))
+    _, (advice,) = planned(edge, config)
+    assert named_in(advice, True) == [FLAG]
+
+
 def cache(self, row, position):
     self.rows[position] = row
     return (self.rows.view(-1, 31) @ row.t()).sum(0)

@@ -75,7 +75,7 @@ bool widens(const Method& method, const ConstantCall& call) {
 
 /// The steps that no `max_growth` folds, but for those that follow from them.
 std::set<StepId> find_never_folded(const JudgedProgram& judged, std::size_t index,
-                                   const ConstantWork& all) {
+                                   const ConstantWork& all, bool is_state_shared) {
   const Method& method = judged.program.methods[index];
   const Ownership& found = judged.proofs[index].lifetimes.ownership;
   std::vector<bool> is_operand(method.values.size());
@@ -93,10 +93,16 @@ std::set<StepId> find_never_folded(const JudgedProgram& judged, std::size_t inde
       others_state.emplace(state.scalar_type, state.sizes);
     }
   }
+  // The exporter numbers buffers after parameters, and makes a buffer of each literal number.
+  std::size_t first_buffer = method.values.size();
+  for (const Owner& owner : found.owners) {
+    if (owner.is_state) first_buffer = std::min<std::size_t>(first_buffer, owner.values[0]);
+  }
   const auto is_refused_argument = [&](ValueId value) {
     const TensorValue& tensor = *method.tensor(value);
-    return !all.is_computed[value] &&
-           (!has_plain_layout(tensor) || others_state.contains({tensor.scalar_type, tensor.sizes}));
+    if (all.is_computed[value]) return false;
+    if (is_state_shared && (value > first_buffer || tensor.sizes.empty())) return true;
+    return !has_plain_layout(tensor) || others_state.contains({tensor.scalar_type, tensor.sizes});
   };
   const auto is_refused_result = [&](ValueId value) {
     return is_operand[value] || !has_plain_layout(*method.tensor(value));
@@ -281,7 +287,7 @@ FoldingLimits find_folding_limits(const JudgedProgram& judged, std::size_t index
   if (all.steps.empty()) return {.unlimited = all, .by_default = all};
   const Method& method = judged.program.methods[index];
   const Ownership& found = judged.proofs[index].lifetimes.ownership;
-  std::set<StepId> left = find_never_folded(judged, index, all);
+  std::set<StepId> left = find_never_folded(judged, index, all, is_state_shared);
   // With shared state, buffers do not count, and the file does not tell them from weights.
   FoldingLimits limits{.unlimited = find_constant_work(method, found, left),
                        .constants = is_state_shared ? 0 : count_constants(method, found)};

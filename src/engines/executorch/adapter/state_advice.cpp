@@ -111,6 +111,7 @@ std::optional<TriedExport> try_state_in_place(advice::Trials& trials, const Judg
       "exporter's own `run_reinplace_pass=True` to your export",
       advice.tensors[0], methods.size() > 1 ? " in " + quoted_name(advice.tensor_methods[0]) : "",
       more == 0 ? "" : " and " + report::counted(more, "more state tensor"));
+  advice.caveat = "for this order of ops; `backend_config()` may then find a better one";
   return TriedExport{std::move(advice), *std::move(after)};
 }
 
