@@ -7,14 +7,13 @@ import re
 import executorch_models as models
 import pytest
 import torch
+from arenaplan.executorch import backend_config
 from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.runtime import Runtime
 from torch import nn
 from torch.export import export
-
-from arenaplan.executorch import backend_config
 
 FLAG = "do_quant_fusion_and_const_prop=True"
 
@@ -101,7 +100,9 @@ def named_in(advice, is_from_backend_config):
 def config_of(change):
     if change == FLAG:
         return ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True)
-    growth = re.fullmatch(r"backend_config\((?:max_growth=(?:float\(')?(\w+)(?:'\))?)?\)", change)[1]
+    growth = re.fullmatch(r"backend_config\((?:max_growth=(?:float\(')?(\w+)(?:'\))?)?\)", change)[
+        1
+    ]
     return backend_config(max_growth=float(growth)) if growth else backend_config()
 
 
@@ -217,4 +218,6 @@ def test_state_that_the_flag_would_still_copy_is_only_called_state(planned):
     size, advice = planned(edge, None, "state_in_place")
     assert not advice
     assert planned(edge, ExecutorchBackendConfig(run_reinplace_pass=True))[0] == size
-    assert any("bytes (state)" in each["change"] for each in planned(edge, None, "smaller_tensor")[1])
+    assert any(
+        "bytes (state)" in each["change"] for each in planned(edge, None, "smaller_tensor")[1]
+    )

@@ -297,7 +297,7 @@ FoldingLimits find_folding_limits(const JudgedProgram& judged, std::size_t index
   std::vector<std::pair<Bytes, std::size_t>> by_growth;
   by_growth.reserve(groups.size());
   for (const auto& group : groups) by_growth.emplace_back(counter.growth(group), by_growth.size());
-  std::ranges::sort(by_growth);
+  std::ranges::stable_sort(by_growth);
   Bytes allowance = free_growth + limits.constants / default_growth_divisor;
   for (auto [growth, place] : by_growth) {
     limits.has_free_fold |= growth <= 0;
