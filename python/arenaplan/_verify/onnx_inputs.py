@@ -6,10 +6,9 @@ import operator
 import re
 import shlex
 import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -28,6 +27,7 @@ ARITHMETIC: dict[type, Callable[[int, int], int]] = {
     ast.Mod: operator.mod,
 }
 FUNCTIONS: dict[str, Callable[..., int]] = {"floor": int, "max": max, "min": min}
+NOT_ARITHMETIC = (ArithmeticError, KeyError, RecursionError, SyntaxError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -106,14 +106,14 @@ class Inputs:
     def _size(self, text: str) -> int:
         if text in self._sizes:
             return self._sizes[text]
-        with contextlib.suppress(ArithmeticError, KeyError, SyntaxError, TypeError, ValueError):
-            tree = ast.parse(text.strip(), mode="eval").body
+        with contextlib.suppress(*NOT_ARITHMETIC):
+            tree = _parse_expression(text)
             names = {x.id for x in ast.walk(tree) if isinstance(x, ast.Name)}
             names = {name for name in names if name.lower() not in FUNCTIONS}
             # "batch-size" is one name, unless its words are dimensions by themselves.
             is_name = re.fullmatch(r"\w+([-/]\w+)*", text) and not names <= self._sizes.keys()
-            if names and not is_name:
-                return max(self._compute(tree), 0)
+            if names and not is_name and (size := self._compute(tree)) < 2**63:
+                return max(size, 0)
         self._missing[text] = None
         return 1
 
@@ -138,12 +138,14 @@ class Inputs:
         feeds: dict[str, Any] = dict(self.given)
         for port in self.seeded:
             try:
-                arrays = [
-                    np.asarray(self._values(port, random, guess, is_signed), port.dtype)
-                    for _ in range(self._counts.get(port.name, 1))
-                ]
+                # Whole at once, so that a vast length fails before it has filled the memory.
+                arrays: list[Array | None] = [None] * self._counts.get(port.name, 1)
+                for at in range(len(arrays)):
+                    values = self._values(port, random, guess, is_signed)
+                    arrays[at] = np.asarray(values, port.dtype)
             except (MemoryError, OverflowError, ValueError):
-                shape = list(self.shapes[port.name])
+                length = f"{self._counts[port.name]:,} times " if port.is_sequence else ""
+                shape = f"{length}{list(self.shapes[port.name])}"
                 raise Failure(
                     f"input '{printable(port.name)}' is too large to make, at {shape}",
                     "out_of_memory",
@@ -190,6 +192,13 @@ class Inputs:
         return next((shape[1] for shape in self.shapes.values() if len(shape) > 1), 1)
 
 
+def _parse_expression(text: str) -> ast.expr:
+    """Only what `plan` takes for one. Python's parser runs out of stack on a long text."""
+    if not re.fullmatch(r"[\w +*/%(),-]{1,500}", text, re.ASCII):
+        raise ValueError("not arithmetic")
+    return ast.parse(text.strip(), mode="eval").body
+
+
 def _meaning(port: Port) -> str:
     words = set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", port.name).lower()))
     rank = len(port.shape or ())
@@ -234,17 +243,31 @@ def _parse_dims(request: Request) -> dict[str, int]:
     return dims
 
 
+def _load_arrays(file: IO[bytes], name: str) -> dict[str, Array]:
+    try:
+        if not zipfile.is_zipfile(file):
+            raise ValueError("save the arrays with numpy.savez")
+        file.seek(0)
+        arrays = {key: np.asarray(array) for key, array in np.load(file).items()}
+    except MemoryError as error:
+        cause = printable(str(error))
+        raise Failure(f"{name}: is damaged, or too large: {cause}", "out_of_memory") from None
+    except Exception as error:  # numpy, zipfile and each decompressor have errors of their own.
+        cause = printable(str(error) or "it is truncated")
+        raise Failure(f"{name}: is no .npz file of inputs: {cause}") from None
+    # The engine reads an array's bytes in this machine's order, whatever its type says.
+    return {
+        key: array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+        for key, array in arrays.items()
+    }
+
+
 def _read_arrays(path: str, model: Model) -> dict[str, Array]:
     try:
         with open(path, "rb") as file:
-            if not zipfile.is_zipfile(file):
-                raise ValueError("save the arrays with numpy.savez")
-            file.seek(0)
-            arrays = {name: np.asarray(array) for name, array in np.load(file).items()}
+            arrays = _load_arrays(file, printable(path))
     except OSError as error:
         raise Failure(f"{printable(path)}: cannot be read: {error.strerror}", "io") from None
-    except (EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise Failure(f"{printable(path)}: is no .npz file of inputs: {error}") from None
     ports = {port.name: port for port in model.inputs}
     for name, array in arrays.items():
         if name not in ports:

@@ -77,6 +77,9 @@ def with_seeds(model: Model) -> bytes | None:
 
 def read(name: str, path: str) -> Model:
     graph = _parse(name, path).graph
+    # Protobuf hands over bytes where a string is not valid.
+    if not all(isinstance(value.name, str) for value in (*graph.input, *graph.output)):
+        raise Failure(f"{name}: has a name that is not UTF-8")
     stored = {tensor.name for tensor in graph.initializer}
     stored |= {tensor.values.name for tensor in graph.sparse_initializer}
     rows = _rows_indexed(graph)
@@ -142,9 +145,11 @@ def _rows_indexed(top: onnx.GraphProto) -> dict[str, int]:
 def _recorded_dims(graph: onnx.GraphProto) -> dict[str, int]:
     for node in graph.node:
         # Anyone may write a doc_string, so one that is not as ours is no error.
-        with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
+        with contextlib.suppress(
+            AttributeError, LookupError, RecursionError, TypeError, ValueError
+        ):
             if node.doc_string.startswith(RECORD_PREFIX):
                 dims = json.loads(node.doc_string.removeprefix(RECORD_PREFIX))["dims"]
-                if all(type(size) is int and size >= 0 for size in dims.values()):
+                if all(type(size) is int and 0 <= size < 2**63 for size in dims.values()):
                     return dict(dims)
     return {}
