@@ -17,7 +17,7 @@ from .loading import opsets_of
 from .operators import ELEMENTWISE
 from .ordering import Step, domain_of, sorted_steps, subgraphs
 from .quantity import high, low
-from .sized import ModelError, printable
+from .sized import ModelError, blame, printable
 from .sizing import Sizer, is_deterministic
 from .splitting import Layout, NoRuleError, Operands, Shape
 from .symbols import planned
@@ -97,7 +97,8 @@ def analyse(model: onnx.ModelProto, path: Path, dims: Mapping[str, int]) -> Anal
     declared = {value.name: value for value in (*graph.value_info, *graph.output)}
     for step in sorted_steps(graph, facts):
         step.node.domain = domain_of(step.node.domain)
-        node = _size(analysis, sizer, step, declared)
+        with blame(step):
+            node = _size(analysis, sizer, step, declared)
         if all(facts[name].constant for name in step.node.output if name):
             analysis.constant_steps |= dict.fromkeys(filter(None, step.node.output), step)
         else:
@@ -132,7 +133,7 @@ def _size(
     facts, node = analysis.facts, Node(step)
     found: list[Fact | None] = []
     call = analysis.call(step.node)
-    with contextlib.suppress(ModelError, ArithmeticError, LookupError, TypeError, ValueError):
+    with contextlib.suppress(ModelError), blame(step):
         outputs, node.scratch = sizer.outputs(step, call, facts)
         found = list(outputs)
     constant = is_deterministic(step.node) and all(facts[name].constant for name in step.reads)
@@ -203,9 +204,7 @@ def _find_layouts(analysis: Analysis) -> None:
         if rule and dequantised.isdisjoint(proto.input) and None not in outputs:
             shapes = [analysis.shape(name) if name else None for name in proto.input]
             values = [analysis.integers(name) if name else None for name in proto.input]
-            with contextlib.suppress(
-                NoRuleError, ModelError, ArithmeticError, LookupError, ValueError
-            ):
+            with contextlib.suppress(NoRuleError, ModelError), blame(node.step):
                 layout = rule(Operands(call, shapes, values, {}))
                 # ONNX's own inference must agree.
                 node.layout = layout if layout.shapes == outputs else None

@@ -110,6 +110,8 @@ def _scan(call: Call, scope: Scope) -> Outcome:
     if call.opsets[""] < 9:
         raise ModelError("Scan is supported from opset 9", "unsupported")
     body, count = call.required("body"), call.required("num_scan_inputs")
+    if not 0 < count <= len(call.inputs):
+        raise ModelError(f"its num_scan_inputs is {count}, and it has {len(call.inputs)} inputs")
     carried = len(call.inputs) - count
     slices = []
     trips: Dim = 0

@@ -20,6 +20,7 @@ from .sized import ModelError
 # Stands in for a bound that is missing, so that one error can list them all.
 _PROVISIONAL = 64
 
+_NOT_ARITHMETIC = (SyntaxError, ValueError, KeyError, TypeError, ZeroDivisionError, RecursionError)
 _OPERATIONS: dict[type | str, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -179,7 +180,7 @@ class Dimensions:
             return self._given[text]
         try:
             size = _compute(ast.parse(text.strip(), mode="eval").body, self._given.__getitem__)
-        except (SyntaxError, ValueError, KeyError, TypeError, ZeroDivisionError):
+        except _NOT_ARITHMETIC:
             return None
         return int(size) if 0 <= size < 2**63 and size.denominator == 1 else None
 
@@ -209,7 +210,7 @@ def _names_in(text: str, plain: Container[str]) -> list[str]:
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         _compute(tree, lambda name: names.setdefault(name, 1009 + len(names)))
-    except (SyntaxError, ValueError, KeyError, TypeError, ZeroDivisionError):
+    except _NOT_ARITHMETIC:
         return [text]
     # "batch-size" and "dim-1" are names, unless their words are dimensions by themselves.
     if re.fullmatch(r"\w+([-/]\w+)+", text) and not all(name in plain for name in names):

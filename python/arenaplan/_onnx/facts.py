@@ -10,7 +10,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from .quantity import Dim, between, either, high
+from .quantity import Dim, between, either, high, low
 from .sized import ModelError, ShapeError
 
 #: Tensors of more elements than this are neither read nor computed.
@@ -18,6 +18,8 @@ SMALL = 1024
 
 #: The element types that shapes are computed in.
 INTEGRAL = (TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL)
+
+_MAX_BITS = 256
 
 Shape: TypeAlias = tuple[Dim, ...]
 Array: TypeAlias = NDArray[Any]
@@ -139,7 +141,15 @@ def array_of(elements: Sequence[Any], like: Fact) -> Array:
     """The value of a tensor of exact shape, from numbers and quantities."""
     plain = all(isinstance(element, int | float) for element in elements)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(like.dtype) if plain else object
+    if not plain:
+        elements = [between() if _is_vast(element) else element for element in elements]
     return np.array(elements, dtype).reshape([int(high(dim)) for dim in like.shape or ()])
+
+
+def _is_vast(element: Any) -> bool:
+    """Far past any integer type. Each product of such numbers would take twice their digits."""
+    limits = (low(element), high(element))
+    return any(isinstance(limit, int) and limit.bit_length() > _MAX_BITS for limit in limits)
 
 
 @dataclass(frozen=True)
@@ -172,6 +182,8 @@ class Call:
 
     def attribute(self, name: str, default: Any = None) -> Any:
         for attribute in self.node.attribute:
+            if attribute.name == name and attribute.ref_attr_name:
+                raise ModelError(f"its attribute '{name}' refers to another, outside a function")
             if attribute.name == name:
                 return onnx.helper.get_attribute_value(attribute)
         return default

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from .assignment import assign, parse_rule
 from .lowering import lower
-from .sized import ModelError, SizedModel, printable
+from .sized import ModelError, SizedModel, blame, printable
 
 __all__ = ["AS_ARGUMENTS", "AS_FLAGS", "Imported", "ModelError", "answer", "import_model"]
 
@@ -57,9 +57,9 @@ def answer(request: Sequence[bytes], spelling: Spelling) -> list[str | bytes]:
         raise ModelError(f"{spelling.assign} is for a plan; ONNX Runtime places a rewritten model")
     sizes = _parse_dims(dims, spelling.dim)
     with _with_onnx(path, spelling):
-        from . import rewriting, sizing
+        from . import rewriting
 
-        with sizing.blame(path):
+        with blame(path):
             if "output" in given:
                 return rewriting.answer_files(Path(path), sizes, given)
             return rewriting.answer_analysis(Path(path), sizes)

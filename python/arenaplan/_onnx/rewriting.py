@@ -83,17 +83,31 @@ def answer_files(
 
 def _load(path: Path) -> onnx.ModelProto:
     model = load(path, storage.read_without_weights)
-    if any(node.doc_string.startswith(_RECORD) for node in model.graph.node):
+    # One that is not UTF-8 comes as bytes.
+    if any(str(node.doc_string).startswith(_RECORD) for node in model.graph.node):
         raise ModelError("it is rewritten already; name the model that it was made from")
+    _check_constants(model.graph)
     return model
+
+
+def _check_constants(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime overlooks a second value in the top graph, and refuses one in a loop."""
+    for tensor in storage.tensors_of(graph):
+        storage.check_data(tensor)
+    for node in (node for node in graph.node if node.op_type == "Constant" and node.output):
+        for attribute in node.attribute:
+            fields = [field.name for field, _ in attribute.ListFields()]
+            if len(set(fields) - {"name", "type", "doc_string", "ref_attr_name"}) > 1:
+                raise ModelError(f"the constant '{node.output[0]}' has more than one value")
 
 
 def _folded_by_old_engines(model: onnx.ModelProto) -> set[str]:
     """Before 1.12, ONNX Runtime loses a scale or bias that it folds into external weights."""
     if opsets_of(model)[""] > _LAST_OPSET_OF_OLD_ENGINES:
         return set()
-    nodes = list(all_nodes(model.graph.node))
-    sources = {node.output[0]: node.input[0] for node in nodes if node.op_type == "Identity"}
+    nodes = [node for node in all_nodes(model.graph.node) if node.output]
+    copies = (node for node in nodes if node.op_type == "Identity" and node.input)
+    sources = {node.output[0]: node.input[0] for node in copies}
     constants = {tensor.name for tensor in storage.tensors_of(model.graph)}
     constants |= {
         node.output[0] for node in nodes if node.op_type in ("Constant", "Identity", "Unsqueeze")

@@ -29,6 +29,7 @@ def assemble(analysis: Analysis, regions: Sequence[Region], record: str) -> None
     outputs = list({value.name: value for value in graph.output if value.name in made}.values())
     nodes = _copies(inner.nodes)
     if all(value.type.HasField("tensor_type") for value in outputs):
+        outputs = [_as_output_of_branch(value, analysis) for value in outputs]
         branch = helper.make_graph(
             nodes, next(names), [], outputs, inner.initializers, None, declared
         )
@@ -73,6 +74,22 @@ def _write_nodes(
         declared += [value for value in loop.declared if value.name not in outputs]
         loops.add(next(node.name for node in reversed(writer.nodes) if node.op_type == "Loop"))
     return declared, loops
+
+
+def _as_output_of_branch(value: onnx.ValueInfoProto, analysis: Analysis) -> onnx.ValueInfoProto:
+    """ONNX Runtime only warns of a model's output whose fixed shape is wrong, but fails on a
+    branch's. Such a shape is often left from before the inputs were made dynamic."""
+    tensor, shape = value.type.tensor_type, analysis.shape(value.name)
+    if not tensor.HasField("shape") or not all(
+        dim.HasField("dim_value") for dim in tensor.shape.dim
+    ):
+        return value
+    declared = tuple(dim.dim_value for dim in tensor.shape.dim)
+    inputs = (each.type.tensor_type.shape.dim for each in analysis.model.graph.input)
+    if declared == shape and all(dim.dim_value > 0 for dims in inputs for dim in dims):
+        return value
+    sizes = None if shape is None else [None] * len(shape)
+    return helper.make_tensor_value_info(value.name, tensor.elem_type, sizes)
 
 
 def _always(

@@ -3,7 +3,8 @@
 This file imports neither onnx nor numpy.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -104,3 +105,23 @@ class ModelError(Exception):
 
 class ShapeError(ModelError):
     """A node cannot take the shapes of its inputs, so a run that reaches it fails."""
+
+
+@contextmanager
+def blame(place: object) -> Iterator[None]:
+    """Puts the place before an error. The rules take a node's arity and ranks on trust."""
+    try:
+        yield
+    except ModelError as error:
+        raise type(error)(
+            f"{place}: {error.message}", error.code, error.dims, error.details
+        ) from error
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ModelError(f"{place}: is malformed ({error})") from error

@@ -3,9 +3,9 @@
 import os
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -20,7 +20,7 @@ from .inference import infer, schema_of
 from .loading import load, opsets_of
 from .ordering import Step, domain_of, is_sorted, sorted_steps, subgraphs
 from .quantity import between, high
-from .sized import ModelError, ShapeError, SizedModel, SizedNode, SizedTensor
+from .sized import ModelError, ShapeError, SizedModel, SizedNode, SizedTensor, blame
 from .weights import stored_fact
 
 _MAX_BYTES = 2**60
@@ -42,26 +42,6 @@ def size_model(path: str | os.PathLike[str], dims: Mapping[str, int]) -> SizedMo
         return Sizer(Path(path), opsets_of(model), Dimensions(dims)).size(model)
 
 
-@contextmanager
-def blame(place: object) -> Iterator[None]:
-    """Puts the place before an error. The rules take a node's arity and ranks on trust."""
-    try:
-        yield
-    except ModelError as error:
-        raise type(error)(
-            f"{place}: {error.message}", error.code, error.dims, error.details
-        ) from error
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise ModelError(f"{place}: is malformed ({error})") from error
-
-
 class Sizer:
     def __init__(self, path: Path, opsets: dict[str, int], dimensions: Dimensions) -> None:
         self._path = path
@@ -73,8 +53,6 @@ class Sizer:
 
     def size(self, model: onnx.ModelProto) -> SizedModel:
         graph = model.graph
-        if not all(isinstance(name, str) for name in _names(graph)):
-            raise ModelError("has a name that is not UTF-8")
         facts = ChainMap(self.initializers(graph))
         inputs = self._dimensions.bind_inputs([x for x in graph.input if x.name not in facts])
         for name, fact in inputs.items():
@@ -172,6 +150,8 @@ class Sizer:
         self, step: Step, call: Call, facts: ChainMap[str, Fact]
     ) -> tuple[Sequence[Fact | None], int]:
         domain, op = call.node.domain, call.node.op_type
+        if domain == "" and (op in control.RULES or op in sequences.RULES or op == "Constant"):
+            _check_attributes(call)
         if domain == "" and op in control.RULES:
             scope = control.Scope(
                 lambda graph, inputs: self._run(graph, inputs, facts),
@@ -202,6 +182,8 @@ class Sizer:
         if len(call.node.attribute) != 1:
             raise ModelError("it needs exactly one attribute")
         name = call.node.attribute[0].name
+        if not name.startswith(("value", "sparse_value")):
+            raise ModelError(f"its attribute '{name}' is not one that holds a value")
         value = call.attribute(name)
         if not isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
             dtype = np.int64 if "int" in name else np.float32 if "float" in name else object
@@ -244,12 +226,17 @@ class Sizer:
         )
 
 
-def _names(graph: onnx.GraphProto) -> Iterator[str]:
-    """Protobuf hands over bytes where a string is not valid."""
-    yield from (value.name for value in (*graph.input, *graph.output))
-    yield from (tensor.name for tensor in graph.initializer)
-    for node in graph.node:
-        yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
+def _check_attributes(call: Call) -> None:
+    """For the operators that ONNX's inference, which would do this, never sees."""
+    schema = schema_of(call)
+    formals: Mapping[str, Any] = schema.attributes if schema else {}
+    for attribute in call.node.attribute:
+        formal = formals.get(attribute.name)
+        if formal and attribute.type != int(formal.type):
+            found = onnx.AttributeProto.AttributeType.Name(attribute.type)
+            raise ModelError(
+                f"its attribute '{attribute.name}' is of type {found}, not {formal.type.name}"
+            )
 
 
 def _initializers_in_words(names: Sequence[str]) -> str:

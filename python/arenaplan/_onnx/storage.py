@@ -5,6 +5,7 @@ out of the encoded message first, and each is named as external data at its plac
 """
 
 import hashlib
+import math
 import mmap
 import os
 from collections.abc import Callable, Container, Iterator
@@ -16,11 +17,13 @@ from onnx import TensorProto
 
 from .facts import SMALL, bits_of
 from .ordering import all_nodes, subgraphs
-from .sized import ModelError
+from .sized import ModelError, blame
 from .weights import external_range
 
 _LARGE = 16 * SMALL  # More than any tensor whose value is worked with.
 _ALIGNMENT = 64
+_TOKEN_BYTES = 16
+_MAX_TAG_BYTES = 5
 _MAX_MESSAGE = 2**31 - 1
 _RAW_DATA = TensorProto.RAW_DATA_FIELD_NUMBER
 # The fields that lead from a model to its dense tensors.
@@ -52,21 +55,34 @@ def size_of(pieces: list[Piece]) -> int:
     return sum(piece.length if isinstance(piece, Range) else len(piece) for piece in pieces)
 
 
-def read_without_weights(path: Path) -> bytes:
+def read_without_weights(path: Path) -> onnx.ModelProto:
+    """Each large field gives way to a token, so that protobuf decides which of several holds."""
+    places: dict[bytes, Range] = {}
+
     def cut(content: _Buffer, start: int, end: int) -> list[Piece]:
+        pieces: list[Piece] = []
         for number, first, payload, last in _fields(content, start, end):
-            if number == _RAW_DATA and last - payload > _LARGE:
-                place = TensorProto()
-                _point(place, path.name, payload, last - payload)
-                return [content[start:first], content[last:end], place.SerializeToString()]
-        return [content[start:end]]
+            if number == _RAW_DATA and payload > first and last - payload > _LARGE:
+                token = os.urandom(_TOKEN_BYTES)
+                places[token] = Range(path, payload, last - payload)
+                pieces += [content[start:first], _header(number, len(token)), token]
+                start = last
+        return [*pieces, content[start:end]]
 
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         try:
             pieces = _replace_tensors(content, 0, len(content), "model", cut)
         except (IndexError, ValueError, RecursionError) as error:
             raise ModelError("is truncated, or is not an ONNX model") from error
-    return b"".join(piece for piece in pieces if isinstance(piece, bytes))
+    model = onnx.ModelProto()
+    model.ParseFromString(b"".join(piece for piece in pieces if isinstance(piece, bytes)))
+    for tensor in tensors_of(model.graph):
+        if place := places.get(tensor.raw_data):
+            tensor.ClearField("raw_data")
+            if not _is_external(tensor):  # If it is, engines ignore what it holds.
+                _check_size(tensor, place.length)
+                _point(tensor, path.name, place.offset, place.length)
+    return model
 
 
 def tensors_of(graph: onnx.GraphProto) -> Iterator[TensorProto]:
@@ -79,10 +95,7 @@ def tensors_of(graph: onnx.GraphProto) -> Iterator[TensorProto]:
 
 
 def range_of(tensor: TensorProto, model_path: Path) -> Range:
-    size = bits_of(tensor.data_type)
-    for dim in tensor.dims:
-        size *= dim
-    size = (size + 7) // 8
+    size = _bytes_of(tensor)
     place = {entry.key: entry.value for entry in tensor.external_data}
     try:
         return Range(*external_range(place, size, model_path), size)
@@ -90,6 +103,19 @@ def range_of(tensor: TensorProto, model_path: Path) -> Range:
         cause = error.strerror if isinstance(error, OSError) else error
         where = place.get("location", "")
         raise ModelError(f"'{tensor.name}' cannot be read from '{where}': {cause}", "io") from error
+
+
+def check_data(tensor: TensorProto) -> None:
+    """That it lies in one place, and that `move_weights` can take it from there."""
+    fields = [field.name for field, _ in tensor.ListFields() if field.name.endswith("_data")]
+    if "external_data" in fields and not _is_external(tensor):
+        fields.remove("external_data")
+    if "raw_data" in fields and not tensor.raw_data:
+        fields.remove("raw_data")
+    if len(fields) > 1:
+        raise ModelError(f"tensor '{tensor.name}' has both {fields[0]} and {fields[1]}")
+    if not _is_external(tensor) and _is_large(tensor):
+        _raw_data_of(tensor)
 
 
 def files_of(model: onnx.ModelProto, path: Path) -> list[Path]:
@@ -140,8 +166,8 @@ def move_weights(
                     tensor.raw_data = file.read(data.length)
                 _forget_place(tensor)
                 continue
-        elif tensor.ByteSize() > _LARGE and tensor.data_type != TensorProto.STRING:
-            data = onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor)).raw_data
+        elif _is_large(tensor):
+            data = _raw_data_of(tensor)
             tensor.CopyFrom(
                 TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
             )
@@ -154,6 +180,35 @@ def move_weights(
             size += size_of([padding, data])
         _point(tensor, location, offsets[data], size_of([data]))
     return pieces
+
+
+def _bytes_of(tensor: TensorProto) -> int:
+    with blame(f"tensor '{tensor.name}'"):
+        if any(dim < 0 for dim in tensor.dims):
+            raise ModelError(f"its shape {list(tensor.dims)} has a negative dimension")
+        return int(math.prod(tensor.dims) * bits_of(tensor.data_type) + 7) // 8
+
+
+def _check_size(tensor: TensorProto, found: int) -> None:
+    if found != (needed := _bytes_of(tensor)):
+        raise ModelError(
+            f"tensor '{tensor.name}' holds {found:,} bytes, and its shape {list(tensor.dims)} "
+            f"needs {needed:,}"
+        )
+
+
+def _raw_data_of(tensor: TensorProto) -> bytes:
+    _bytes_of(tensor)  # numpy would take a negative dimension for one that it is to work out.
+    try:
+        return bytes(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor)).raw_data)
+    except (TypeError, ValueError) as error:
+        raise ModelError(
+            f"the data of '{tensor.name}' does not fill its shape {list(tensor.dims)}"
+        ) from error
+
+
+def _is_large(tensor: TensorProto) -> bool:
+    return bool(tensor.ByteSize() > _LARGE and tensor.data_type != TensorProto.STRING)
 
 
 def _is_external(tensor: TensorProto) -> bool:
@@ -193,24 +248,30 @@ def _replace_tensors(
 
 def _fields(content: _Buffer, at: int, end: int) -> Iterator[tuple[int, int, int, int]]:
     """Each field's number, start, payload and end. Only one with a length has a later payload."""
+    groups = 0  # ONNX has none, so one is skipped with all that it holds.
     while at < end:
-        first = payload = at
-        tag, at = _varint(content, at)
+        if not groups:
+            first = at
+        payload = first
+        tag, at = _varint(content, at, _MAX_TAG_BYTES)
         if tag & 7 == 0:
             at = _varint(content, at)[1]
         elif tag & 7 == 2:
             length, payload = _varint(content, at)
             at = payload + length
+        elif tag & 7 in (3, 4):
+            groups += 1 if tag & 7 == 3 else -1
         else:
             at += {1: 8, 5: 4}.get(tag & 7, end)
-        if at > end:
+        if at > end or groups < 0 or (groups and at == end):
             raise ValueError("a field runs past its message")
-        yield tag >> 3, first, payload, at
+        if not groups:
+            yield tag >> 3, first, payload, at
 
 
-def _varint(content: _Buffer, at: int) -> tuple[int, int]:
+def _varint(content: _Buffer, at: int, most_bytes: int = 10) -> tuple[int, int]:
     value = 0
-    for count in range(10):
+    for count in range(most_bytes):
         value |= (content[at + count] & 0x7F) << 7 * count
         if content[at + count] < 0x80:
             return value, at + count + 1

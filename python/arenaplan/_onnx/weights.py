@@ -100,7 +100,7 @@ def external_range(place: dict[str, str], size: int, model_path: Path) -> tuple[
     if path.exists() and not path.is_file():
         raise ValueError("it is not a regular file")
     for key in ("offset", "length"):
-        if not re.fullmatch("[0-9]{1,18}", place.get(key, "0")):
+        if not re.fullmatch("[0-9]{1,18}", str(place.get(key, "0"))):  # Bytes, if not UTF-8.
             raise ValueError(f"its {key} {place[key]!r} is not a number of bytes")
     if int(place.get("length", size)) < size:
         raise ValueError(f"its length is {place['length']} bytes, and its shape needs {size}")
