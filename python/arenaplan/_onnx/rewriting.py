@@ -86,19 +86,26 @@ def _load(path: Path) -> onnx.ModelProto:
     # One that is not UTF-8 comes as bytes.
     if any(str(node.doc_string).startswith(_RECORD) for node in model.graph.node):
         raise ModelError("it is rewritten already; name the model that it was made from")
-    _check_constants(model.graph)
+    _check_movable(model.graph)
     return model
 
 
-def _check_constants(graph: onnx.GraphProto) -> None:
-    """ONNX Runtime overlooks a second value in the top graph, and refuses one in a loop."""
+def _check_movable(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime overlooks these faults in the top graph, and refuses them in a loop."""
     for tensor in storage.tensors_of(graph):
         storage.check_data(tensor)
-    for node in (node for node in graph.node if node.op_type == "Constant" and node.output):
+    for node in (node for node in graph.node if node.output):
+        maker = f"the {node.op_type} that writes '{node.output[0]}'"
         for attribute in node.attribute:
-            fields = [field.name for field, _ in attribute.ListFields()]
-            if len(set(fields) - {"name", "type", "doc_string", "ref_attr_name"}) > 1:
-                raise ModelError(f"the constant '{node.output[0]}' has more than one value")
+            if attribute.ref_attr_name:
+                raise ModelError(
+                    f"{maker}: its attribute '{attribute.name}' refers to another, outside a "
+                    "function"
+                )
+            if node.op_type == "Constant":
+                fields = {field.name for field, _ in attribute.ListFields()}
+                if len(fields - {"name", "type", "doc_string", "ref_attr_name"}) > 1:
+                    raise ModelError(f"{maker} has more than one value")
 
 
 def _folded_by_old_engines(model: onnx.ModelProto) -> set[str]:

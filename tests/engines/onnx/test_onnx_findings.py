@@ -135,7 +135,14 @@ def test_a_constant_with_two_values_is_not_moved_into_a_loop(path):
     model = parse("g (float[2] x) => (y) { c = Constant<value_float = 2.0>() y = Mul(x, c) }")
     model.graph.node[0].attribute[0].ints.append(1)
     onnx.save(model, path)
-    assert refusal(path, rewrite=True) == "the constant 'c' has more than one value"
+    assert refusal(path, rewrite=True) == "the Constant that writes 'c' has more than one value"
+
+
+@pytest.mark.parametrize("is_rewrite", [False, True])
+def test_an_attribute_may_refer_to_another_only_in_a_function(path, is_rewrite):
+    onnx.save(parse("g (float[2] x) => (y) { y = Constant<value_int: int = @a>() }"), path)
+    message = refusal(path, rewrite=is_rewrite)
+    assert message.endswith("its attribute 'value_int' refers to another, outside a function")
 
 
 def test_an_offset_that_is_not_utf8_is_no_number(path):
@@ -181,7 +188,6 @@ BODY = "body = b (e) => (f) { f = Neg(e) }"
         ("Optional<type = 3>()", "'type' is of type INT, not TYPE_PROTO"),
         ("Constant<value = 3>()", "'value' is of type INT, not TENSOR"),
         ("Constant<other = 3>()", "'other' is not one that holds a value"),
-        ("Constant<value_int: int = @a>()", "'value_int' refers to another, outside a function"),
     ],
 )
 def test_a_malformed_node_is_named_by_a_plan_and_left_whole_by_a_rewrite(path, node, cause):
