@@ -113,7 +113,7 @@ def _new_field(known, dice, texts, depth=0):
         fields = [_new_field(each, dice, texts, depth + 1) for each in inner]
         return Field(known.number, DELIMITED, Message(known.message_type, fields))
     if known.type in (known.TYPE_STRING, known.TYPE_BYTES):
-        choices = OPERATORS if known.name == "op_type" else dice.choice([texts, TEXTS])
+        choices = OPERATORS if known.name == "op_type" else dice.choice([texts or TEXTS, TEXTS])
         return Field(known.number, DELIMITED, dice.choice(choices))
     if known.type == known.TYPE_FLOAT:
         return Field(known.number, FIXED32, dice.choice(FLOATS))
