@@ -96,6 +96,8 @@ def _check_movable(graph: onnx.GraphProto) -> None:
         storage.check_data(tensor)
     for node in (node for node in graph.node if node.output):
         maker = f"the {node.op_type} that writes '{node.output[0]}'"
+        if node.op_type == "Constant" and node.input and not domain_of(node.domain):
+            raise ModelError(f"{maker} has an input")
         for attribute in node.attribute:
             if attribute.ref_attr_name:
                 raise ModelError(

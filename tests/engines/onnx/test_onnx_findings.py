@@ -138,6 +138,11 @@ def test_a_constant_with_two_values_is_not_moved_into_a_loop(path):
     assert refusal(path, rewrite=True) == "the Constant that writes 'c' has more than one value"
 
 
+def test_a_constant_with_an_input_is_not_moved_into_a_loop(path):
+    onnx.save(parse("g (float[2] x) => (y) { y = Constant<value_float = 2.0>(x) }"), path)
+    assert refusal(path, rewrite=True) == "the Constant that writes 'y' has an input"
+
+
 @pytest.mark.parametrize("is_rewrite", [False, True])
 def test_an_attribute_may_refer_to_another_only_in_a_function(path, is_rewrite):
     onnx.save(parse("g (float[2] x) => (y) { y = Constant<value_int: int = @a>() }"), path)
