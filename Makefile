@@ -57,8 +57,9 @@ frameworks: python requirements-test requirements-frameworks
 installs: packages-test-all built-release requirements-test requirements-installs
 	$(PYTEST) tests/install
 
-fuzz: packages-fuzz build/fuzz/build.ninja
+fuzz: packages-fuzz build/fuzz/build.ninja python requirements-test
 	JOBS=$(JOBS) tests/fuzz/run.sh
+	ARENAPLAN_SEED_FACTOR=100 $(PYTEST) tests/engines/onnx/test_onnx_fuzz.py
 
 build/guest/vmlinuz:
 	tests/share/guest/fetch-kernel.sh $@
