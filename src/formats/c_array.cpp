@@ -146,7 +146,7 @@ class ArrayFinder {
   }
 
   void find_number_like_a_length(CArray& array) const {
-    std::ranges::sort(array.lengths, {}, &CArray::Range::first);
+    std::ranges::stable_sort(array.lengths, {}, &CArray::Range::first);
     const auto found = std::ranges::find_if(seen_, [&](const CToken& token) {
       return c_integer(token.text) == std::ssize(array.bytes) &&
              !std::ranges::binary_search(array.lengths, range_of(token).first, {},

@@ -24,7 +24,7 @@ SharedIndices overlapped(const TurnIndices& indices, Bytes size) {
   SharedIndices shared;
   std::vector<std::int64_t>& table = shared.table;
   for (auto turn = indices.begin(); turn != indices.end(); turn += size) {
-    Bytes common = std::min(size, std::ssize(table));
+    Bytes common = std::min<Bytes>(size, std::ssize(table));
     while (!std::equal(table.end() - common, table.end(), turn)) --common;
     shared.starts.push_back(std::ssize(table) - common);
     table.insert(table.end(), turn + common, turn + size);
