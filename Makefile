@@ -41,7 +41,8 @@ sanitize: built-asan built-tsan python requirements-test
 	  --ignore tests/engines/onnxruntime $(addprefix tests/,capi cli engines examples formats share)
 	ctest --test-dir build/tsan -j $(JOBS) --output-on-failure
 
-cross: packages-test-all built-aarch64
+cross: packages-test-all built-aarch64 command
+	$(PYTHON) tools/parse_x32.py build/release
 
 guest: packages-test-all build/release/build.ninja build/guest/vmlinuz
 	cmake --build build/release -j $(JOBS) --target heap_backends_tests guest_init
