@@ -56,9 +56,7 @@ TEST(HostilePte, UsesOfAListOfTensorsCannotOutgrowTheFile) {
       [](Script& s, ValueId list, ValueId, std::size_t n) {
         while (s.next() < n) s.emit(executorch::JumpIfFalse{list, s.next() + 1});
       },
-      [](Script& s, ValueId from, ValueId to, std::size_t) {
-        s.emit(executorch::Move{from, to});
-      },
+      [](Script& s, ValueId from, ValueId to, std::size_t) { s.emit(executorch::Move{from, to}); },
       [](Script& s, ValueId from, ValueId to, std::size_t) {
         s.call("executorch_prim::et_view", {from, to});
       }};

@@ -39,9 +39,9 @@ Bytes scratch_count(const Model& model, const Operator& op, const Target& target
 struct Stack {
   Bytes used = 0;
   TailCauses causes;
-  Bytes TailCauses::*cause = &TailCauses::operators;  ///< Of what is taken next.
+  Bytes TailCauses::* cause = &TailCauses::operators;  ///< Of what is taken next.
 
-  Stack& as(Bytes TailCauses::*next) {
+  Stack& as(Bytes TailCauses::* next) {
     cause = next;
     return *this;
   }
