@@ -37,7 +37,7 @@ test-all: test sanitize cross guest browser frameworks installs portable
 
 sanitize: built-asan built-tsan python requirements-test
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
-	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST) $(IN_PARALLEL) -m "not heavy" \
+	ARENAPLAN_COMMAND=build/asan/arenaplan $(PYTEST) $(IN_PARALLEL) -m "command and not heavy" \
 	  --ignore tests/engines/onnxruntime $(addprefix tests/,capi cli engines examples formats share)
 	ctest --test-dir build/tsan -j $(JOBS) --output-on-failure
 

@@ -58,3 +58,10 @@ def pytest_runtest_makereport():
     if report.skipped and "ARENAPLAN_NO_SKIPS" in os.environ and "GPU" not in str(report.longrepr):
         report.outcome = "failed"
     return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "command" in item.fixturenames:
+            item.add_marker("command")
